@@ -38,6 +38,11 @@ def cores(n_jobs: int | None = None) -> int:
     return min(wanted, _SHARE.get() or wanted, _LIMIT.get() or wanted)
 
 
+def blocks(rows: int, size: int) -> list[slice]:
+    """Cut rows into runs of ``size``. No rows make one empty run, so results keep their shape."""
+    return [slice(at, at + size) for at in range(0, max(rows, 1), size)]
+
+
 def run_all(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
 ) -> list[Result]:
