@@ -19,8 +19,7 @@ from steadfit.cli.using import wrong_units
 from steadfit.errors import InputError, warn
 from steadfit.learn.parallel import run_all
 from steadfit.scoring import Scorer
-from steadfit.table import Cells, collecting, read_batches
-from steadfit.table.formats import parquet_parts
+from steadfit.table import Cells, collecting, parquet_parts, read_batches
 from steadfit.table.notes import Notes
 from steadfit.table.units import UnitCheck
 

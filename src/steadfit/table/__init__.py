@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from steadfit.table.column import Column as Column
     from steadfit.table.findings import Finding as Finding
     from steadfit.table.findings import audit as audit
-    from steadfit.table.formats import parquet_parts as parquet_parts
     from steadfit.table.frames import as_frame as as_frame
     from steadfit.table.frames import like as like
     from steadfit.table.inference import as_numbers as as_numbers
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from steadfit.table.labels import read_outcome as read_outcome
     from steadfit.table.names import find_column as find_column
     from steadfit.table.notes import collecting as collecting
+    from steadfit.table.parquet import parquet_parts as parquet_parts
     from steadfit.table.reading import read_batches as read_batches
     from steadfit.table.reading import read_table as read_table
     from steadfit.table.schema import Schema as Schema
@@ -45,7 +45,7 @@ _HOMES = {
     "find_column": ".names",
     "event_class": ".labels",
     "check_format": ".writing",
-    "parquet_parts": ".formats",
+    "parquet_parts": ".parquet",
     "like": ".frames",
     "missing_outcome": ".labels",
     "read_batches": ".reading",

@@ -23,6 +23,7 @@ _TIME = (
     r"(?:(?:[t:]|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
+_ZONED = r"(?i)\d:\d\d(\.\d+)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d:?(\d\d)?)\s*$"
 _YEAR, _DAY = r"(?P<year>\d{4}|\d\d)", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _EITHER_WAY = rf"(?P<day>\d\d?)[-/.] ?(?P<month>\d\d?)[-/.] ?{_YEAR}"
 _SPELLINGS = [
@@ -86,6 +87,11 @@ def may_be_dates(text: pa.Array) -> bool:
         return False
     shaped = matches(head, r"\d[-/.] ?\d\d?[-/.] ?\d|[A-Za-z]{3}.*\d\d")
     return bool(shaped.mean() >= 0.5 and parse_dates(head).word.mean() <= 0.5)
+
+
+def have_zones(text: pa.Array) -> bool:
+    """Whether the first cells hold times with a zone or an offset."""
+    return bool(matches(first_cells(text, 200), _ZONED).any())
 
 
 def parse_dates(text: pa.Array) -> Dates:

@@ -1,21 +1,22 @@
 """CSV and its relatives, streamed as columns of text."""
 
 import csv
-import io
 import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from steadfit.errors import InputError
-from steadfit.table.layout import TOP, column_names, find_header
-from steadfit.table.text import among, blank_out, characters, holds, whole_array
+from steadfit.table.batches import ahead, batch_rows, rebatched
+from steadfit.table.files import encoding_of, open_bytes, open_text
+from steadfit.table.identifiers import named_like_identifier
+from steadfit.table.layout import TOP, column_names, data_rows, find_header
+from steadfit.table.text import among, blank_out, holds, whole_array
 
 FORMULA = r"[\s\x00]*(=|@.|[-+].*[^-+\d.,%e\s]|[-+].*\d\s*[-+]|[-+][\d.,\s]*[\r\n])"
 """How a cell begins that a spreadsheet would run. It is written after an apostrophe."""
@@ -26,36 +27,6 @@ csv.field_size_limit(max(csv.field_size_limit(), 2**28))
 
 class Irregular(Exception):
     """The quick reader met something that the careful one must look at."""
-
-
-def open_text(path: Path, encoding: str) -> TextIO:
-    """Open a text file, compressed or not."""
-    return io.TextIOWrapper(open_bytes(path), encoding, newline="")
-
-
-def open_bytes(path: Path) -> pa.NativeFile:
-    """Open a file, unpacking it as its suffix says."""
-    packing = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
-    return pa.input_stream(str(path), compression=packing)
-
-
-def encoding_of(path: Path) -> str:
-    """Name a file's encoding, judged from the first stretch that is not plain ASCII."""
-    with open_bytes(path) as stream:
-        blocks = iter(lambda: stream.read(2**16), b"")
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), None)
-        if sample is None:
-            return "utf-8"
-        sample += stream.read(2**16)
-    from charset_normalizer import from_bytes
-
-    if len(sample) == 2**17:  # end on a whole character, in UTF-16 and in UTF-8
-        end = max(sample.rfind(b"\n"), sample.rfind(b"\r"))
-        sample = sample[: (end + 2) // 2 * 2].rstrip(bytes(range(0xC2, 0xF5)))
-    found = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if found is None:
-        raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return "utf-8-sig" if found.encoding == "utf_8" else found.encoding
 
 
 class Delimited:
@@ -86,14 +57,23 @@ class Delimited:
         if width < len(names) and not any(names[width:]):
             names = names[:width]
         self.names, self.skip = column_names(names), ends[header.first]
-        self.has_units = header.first > header.row + 1
+        self.remarks = header.remarks
 
     def _reader(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
 
-    def tables(self) -> Iterator[pa.Table]:
-        """Yield the rows as text. After :class:`Irregular`, call this again."""
-        yield pa.table({name: pa.array([], pa.string()) for name in self.names})
+    def tables(self, rows: int | None, remarks: list[str]) -> Iterator[pa.Table]:
+        """Yield the data as text, ``rows`` at a time, and add what was skipped to ``remarks``.
+
+        After :class:`Irregular`, call this again.
+        """
+        remarks += self.remarks
+        labelled = any(map(named_like_identifier, self.names))
+        data = data_rows(self._blocks(), labelled, remarks)
+        return ahead(rebatched(data, batch_rows(rows, len(self.names))))
+
+    def _blocks(self) -> Iterator[pa.Table]:
+        yield pa.table([pa.array([], pa.string())] * len(self.names), self.names)
         for table in self._carefully() if self.careful else self._quickly():
             yield pa.table([_unguarded(whole_array(c)) for c in table.columns], self.names)
 
@@ -161,7 +141,6 @@ class Delimited:
 
 def _separator(lines: list[str], choices: str) -> str:
     """Return the separator that gives the most rows the same number of fields, two or more."""
-
     if (
         len(lines) > 1
         and not set(lines[0]) & set(choices)
@@ -177,13 +156,14 @@ def _separator(lines: list[str], choices: str) -> str:
         split = 3 * (widths.total() - widths[1]) > widths.total() or (count > 1 and width > 2)
         return split and separator != " ", count * split, width * split
 
-    best = max(choices, key=evenness)
-    return best if evenness(best)[1] else ","
+    present = "".join(lines)
+    scores = {separator: evenness(separator) for separator in choices if separator in present}
+    return max((each for each in scores if scores[each][1]), key=scores.__getitem__, default=",")
 
 
 def _unguarded(text: pa.Array) -> pa.Array:
     """Remove the apostrophe that keeps a spreadsheet from running a cell."""
-    if ord("'") not in characters(text)[0].tobytes():
+    if not holds(text, "'"):
         return text
     guarded = pc.match_substring_regex(text, f"^'+{FORMULA}")
     return pc.if_else(guarded, pc.utf8_slice_codeunits(text, 1), text)

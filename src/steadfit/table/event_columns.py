@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from steadfit.errors import InputError, warn
 from steadfit.table.column import LARGEST, without_codes
-from steadfit.table.dates import parse_dates, settle_order
+from steadfit.table.dates import have_zones, parse_dates, settle_order
 from steadfit.table.inference import are_quantities
 from steadfit.table.latest import Found
 from steadfit.table.names import find_column, listing
@@ -21,7 +21,6 @@ from steadfit.table.text import among, mask, matches, trim, whole_array
 from steadfit.table.values import Content, category_key, content, examples
 
 ROLES = ("id", "time", "signal", "value")
-_ZONED = r"(?i)\d:\d\d(\.\d+)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d:?(\d\d)?)\s*$"
 
 
 def event_columns(columns: Any, given: list[str | None]) -> list[Any]:
@@ -208,8 +207,7 @@ class Clock:
                     "as 2024-01-31, or say which comes first with date_order (--date-order)."
                 )
             warn(f"{example!r} in {name!r} was read {hint} first, like the events' dates.")
-        zoned = matches(held.cells.drop_null()[:200], _ZONED).any()
-        kind = "dates with a time zone" if zoned else "dates"
+        kind = "dates with a time zone" if have_zones(held.cells) else "dates"
         return kind, _microseconds(dates.read(self.order or hint))
 
 

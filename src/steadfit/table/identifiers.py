@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,7 @@ def _words(name: str) -> str:
     return re.sub(r"[\W_]+", "_", spaced.replace("#", "_no")).strip("_").lower()
 
 
+@lru_cache(maxsize=4096)
 def named_like_identifier(name: str) -> bool:
     """Whether the name alone suggests that the cells label rows and measure nothing."""
     words = _words(name)

@@ -10,28 +10,47 @@ from typing import Any
 import pyarrow as pa
 
 from steadfit.errors import InputError
-from steadfit.table.delimited import encoding_of, open_text
+from steadfit.table.batches import rebatched
+from steadfit.table.files import encoding_of, open_text
+from steadfit.table.layout import UNNAMED
 
 
-def json_tables(path: Path) -> Iterator[pa.Table]:
-    """Yield the records of JSON Lines, or of one JSON array, as columns of text."""
-    records, seen = _records(path), False
+class Records:
+    """The records of JSON Lines, or of one JSON document."""
+
+    separator = None
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def tables(self, rows: int | None, remarks: list[str]) -> Iterator[pa.Table]:
+        """Yield the records as columns of text, ``rows`` at a time."""
+        return rebatched(_tables(self.path), rows)
+
+
+def _tables(path: Path) -> Iterator[pa.Table]:
+    records = _records(path)
     first = list(itertools.islice(records, 2))
-    whole = len(first) == 1 and ".json" in path.name.lower() and ".jsonl" not in path.name.lower()
-    records = itertools.chain(_unpacked(first[0]) if whole else first, records)
+    named = path.name.lower()
+    if len(first) == 1 and ".json" in named and ".jsonl" not in named:
+        first = _unpacked(first[0])
+    if not first:
+        raise InputError("The file is empty.")
+    records = itertools.chain(first, records)
     size = 1000
     while chunk := list(itertools.islice(records, size)):
-        names, seen = dict.fromkeys(itertools.chain.from_iterable(chunk)), True
         try:
-            table = pa.Table.from_pylist(chunk, pa.schema([(n, pa.string()) for n in names]))
+            table = _as_text(chunk)
         except pa.ArrowTypeError:
-            chunk = [dict(_flat(record)) for record in chunk]
-            names = dict.fromkeys(itertools.chain.from_iterable(chunk))
-            table = pa.Table.from_pylist(chunk, pa.schema([(n, pa.string()) for n in names]))
-        yield table if names else pa.table({"Unnamed: 0": pa.nulls(len(chunk), pa.string())})
+            table = _as_text([dict(_flat(record)) for record in chunk])
+        names = table.column_names
+        yield table if names else pa.table({f"{UNNAMED}0": pa.nulls(len(chunk), pa.string())})
         size = max(100, 500_000 // max(len(names), 1))
-    if not seen:
-        raise InputError("The file is empty.")
+
+
+def _as_text(records: list[dict[str, Any]]) -> pa.Table:
+    names = dict.fromkeys(itertools.chain.from_iterable(records))
+    return pa.Table.from_pylist(records, pa.schema([(name, pa.string()) for name in names]))
 
 
 def _records(path: Path) -> Iterator[dict[str, Any]]:

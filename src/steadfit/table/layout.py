@@ -3,6 +3,7 @@
 import re
 import statistics
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from steadfit import limits
 from steadfit.errors import InputError
 from steadfit.table.names import refuse_duplicates
-from steadfit.table.text import is_text, mask, trim, whole_array
+from steadfit.table.text import first_bytes, is_text, mask, trim, whole_array
 
 TOP = 100
 """How many rows from the top are looked at."""
@@ -31,21 +32,21 @@ class Header(NamedTuple):
     """Where a table starts among the top rows."""
 
     names: list[str]
-    row: int
     first: int
     """The first row of data, which is past a row of units if there is one."""
+    remarks: list[str]
 
 
 def find_header(rows: Rows) -> Header:
     """Find the row of column names, below any title, export details or row of group names."""
-    cells = [[cell.strip() for cell in row] for row in rows]
+    cells = [list(map(str.strip, row)) for row in rows]
     filled = [sum(map(bool, row)) for row in cells]
     if not any(filled):
         raise InputError("The file is empty.")
     # A note beside the table, in a few rows, does not make the table wider.
     widths = [len(row) for row in cells if any(row)]
     usual = statistics.median_high(widths[len(widths) // 2 :])
-    used = min(len({j for row in cells for j, cell in enumerate(row) if cell}), usual)
+    used = min(sum(map(any, zip_longest(*cells))), usual)
     top = next(
         (i for i, n in enumerate(filled) if 2 * n > used or (used == 2 and n and not cells[i][0])),
         filled.index(max(filled)),
@@ -65,7 +66,9 @@ def find_header(rows: Rows) -> Header:
     below = [row for row in cells[top + 1 :] if any(row)]
     _refuse_headless(cells[top], below)
     units = top + 2 < len(cells) and _are_units(cells[top + 1], below[1:])
-    return Header(cells[top], top, top + 1 + units)
+    return Header(
+        cells[top], top + 1 + units, ["Skipped the row of units below the header."] * units
+    )
 
 
 def column_names(names: Sequence[str]) -> list[str]:
@@ -159,12 +162,20 @@ def _empty_rows(table: pa.Table) -> np.ndarray:
     rows = np.arange(len(table))
     for column in table.columns:
         cells = whole_array(column if len(rows) == len(table) else column.take(rows))
-        rows = rows[~mask(pc.not_equal(trim(cells), "") if is_text(column) else cells.is_valid())]
+        rows = rows[~_filled(cells)]
         if not len(rows):
             break
     empty = np.zeros(len(table), bool)
     empty[rows] = True
     return empty
+
+
+def _filled(cells: pa.Array) -> np.ndarray:
+    if not is_text(cells):
+        return mask(cells.is_valid())
+    first = first_bytes(cells)
+    filled = (first > ord(" ")) & (first <= ord("~"))
+    return filled if filled.all() and not cells.null_count else mask(pc.not_equal(trim(cells), ""))
 
 
 def _ends_in_totals(table: pa.Table) -> bool:

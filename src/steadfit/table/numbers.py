@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from steadfit.table.text import (
     among,
     blank_out,
+    characters,
     distinct,
     first_cells,
     floats,
@@ -27,6 +28,7 @@ GAPS += ["?", ".", "-", "--", "–", "—"]
 
 _USUAL_GAPS = ["", "NA", "N/A", "NULL", "null", "?", ".", "-"]
 _PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_DECIMAL = re.compile(r"-?(0[.,]\d+|\d+[.,](\d\d?|\d{4,}))")
 _FIGURES = r"^[^a-df-zA-DF-Z/:]*[0-9０-９][^a-df-zA-DF-Z/:]*$"
 _DRESSED = (
     r"^(?P<limit>[<>≤≥]=?)? ?(?P<open>\()?(?P<sign>[-+])? ?(?P<money>[$€£¥])? ?(?P<late>-)?"
@@ -64,13 +66,10 @@ def plain_numbers(text: pa.Array) -> np.ndarray | None:
     return None
 
 
-def _tidy_numbers(text: pa.Array, grouping: str) -> np.ndarray | None:
-    """Read, without a regular expression, numbers with one decimal mark and the usual gaps."""
+def tidy_numbers(text: pa.Array, grouping: str) -> np.ndarray | None:
+    """Return the values if every cell is null or a number with no mark but a decimal one."""
     if grouping == "." and holds(text, "."):
         return None
-    if (values := plain_numbers(text)) is not None:
-        return values
-    text = blank_out(text, among(text, _USUAL_GAPS))
     if grouping != "," and holds(text, ","):
         text = swap_character(text, ",", ".")
     return plain_numbers(text)
@@ -82,7 +81,10 @@ def parse_numbers(text: pa.Array, grouping: str = ",") -> Numbers:
     ``grouping`` matters only for a cell such as ``1,234`` or ``1.234``, which is a thousand and
     more if its mark is ``grouping``, and a little over one otherwise.
     """
-    if (values := _tidy_numbers(text, grouping)) is not None:
+    # Most columns need no regular expression.
+    if (values := tidy_numbers(text, grouping)) is None:
+        values = tidy_numbers(blank_out(text, among(text, _USUAL_GAPS)), grouping)
+    if values is not None:
         nowhere = np.zeros(len(text), bool)
         return Numbers(values, nowhere, nowhere)
     cells, rows = distinct(text)
@@ -137,13 +139,13 @@ def marks_seen(text: pa.Array) -> set[str]:
     The set holds ``"."`` or ``","`` if some number can be read only with that decimal mark, and
     ``".?"`` or ``",?"`` if one could hold that mark as a decimal mark or between thousands.
     """
-    marks = [mark for mark in ".," if holds(text, mark)]
+    content = characters(text)
+    marks = [mark for mark in ".," if ord(mark) in content]
     if not marks:
         return set()
-    if len(marks) == 1:  # one cell that shows it to be the decimal mark settles the matter
-        sure = re.compile(rf"-?(0[{marks[0]}]\d+|\d+[{marks[0]}](\d\d?|\d{{4,}}))")
-        if any(map(sure.fullmatch, first_cells(text, 32).to_pylist())):
-            return set(marks)
+    # One cell that shows the only mark to be the decimal one settles the matter.
+    if len(marks) == 1 and any(_DECIMAL.fullmatch(cell.as_py()) for cell in first_cells(text, 32)):
+        return set(marks)
     body = _parts(trim(pc.unique(text)))["body"]
     point, comma = matches(body, _WITH_POINT), matches(body, _WITH_COMMA)
     signs = {".": point & ~comma, ",": comma & ~point}

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _PADDING = " \t\r\n\x00\u00a0\u200b\u202f\u3000\ufeff"
+_TO_FLOAT = pc.CastOptions.unsafe(pa.float64())
 
 
 def whole_array(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -36,7 +37,7 @@ def among(text: pa.Array, choices: list[str]) -> np.ndarray:
 
 def floats(array: pa.Array) -> np.ndarray:
     """Return numbers, or text that holds plain numbers, as float64 with NaN for null."""
-    return pc.cast(array, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return pc.cast(array, options=_TO_FLOAT).to_numpy(zero_copy_only=False)
 
 
 def blank_out(text: pa.Array, where: np.ndarray) -> pa.Array:
@@ -50,31 +51,44 @@ def distinct(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return coded.dictionary, coded.indices.to_numpy()
 
 
-def characters(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cells' bytes end to end, and the offsets at which cells start and stop."""
+def _edges(text: pa.Array) -> tuple[memoryview, memoryview]:
+    """Return the buffer of bytes, and the offsets in it at which the cells start and stop."""
     _, offsets, content = text.buffers()
     if not len(text) or content is None:
-        return np.empty(0, np.uint8), np.zeros(len(text) + 1, int)
-    width = np.int64 if pa.types.is_large_string(text.type) else np.int32
-    edges = np.frombuffer(offsets, width, text.offset + len(text) + 1)[text.offset :]
-    return np.frombuffer(content, np.uint8)[edges[0] : edges[-1]], edges - edges[0]
+        return memoryview(b""), memoryview(bytes(4 * len(text) + 4)).cast("i")
+    width, code = (8, "q") if pa.types.is_large_string(text.type) else (4, "i")
+    edges = memoryview(offsets)[width * text.offset : width * (text.offset + len(text) + 1)]
+    return memoryview(content), edges.cast(code)  # type: ignore[call-overload]
+
+
+def characters(text: pa.Array) -> bytes:
+    """Return the cells' bytes end to end."""
+    content, edges = _edges(text)
+    return content[edges[0] : edges[-1]].tobytes()
+
+
+def first_bytes(text: pa.Array, skip: int = 0) -> np.ndarray:
+    """Return each cell's first byte, after ``skip`` others, or 0 where the cell is too short."""
+    content, edges = _edges(text)
+    starts, stops = np.asarray(edges[:-1]) + skip, np.asarray(edges[1:])
+    if not len(content):
+        return np.zeros(len(text), np.uint8)
+    return np.frombuffer(content, np.uint8).take(starts, mode="clip") * (starts < stops)
 
 
 def holds(text: pa.Array, symbols: str) -> bool:
     """Whether any of these ASCII characters may occur; far quicker than a regular expression."""
-    content = characters(text)[0].tobytes()
-    return any(symbol in content for symbol in symbols.encode())
+    return any(map(characters(text).__contains__, symbols.encode()))
 
 
 def swap_character(text: pa.Array, old: str, new: str) -> pa.Array:
     """Replace one ASCII character by another, in the bytes themselves."""
-    valid, offsets, content = text.buffers()
-    if content.size > 2 * len(characters(text)[0]):  # a small slice of a large array
-        return pc.replace_substring(text, old, new)
-    swapped = pa.py_buffer(content.to_pybytes().replace(old.encode(), new.encode()))
-    return pa.Array.from_buffers(
-        text.type, len(text), [valid, offsets, swapped], offset=text.offset
-    )
+    if text.offset:  # a slice shares its buffers with all the other cells
+        text = pa.concat_arrays([text])
+    valid, offsets, _ = text.buffers()
+    content, edges = _edges(text)
+    swapped = content[: edges[-1]].tobytes().translate(bytes.maketrans(old.encode(), new.encode()))
+    return pa.Array.from_buffers(text.type, len(text), [valid, offsets, pa.py_buffer(swapped)])
 
 
 def first_cells(text: pa.Array, count: int) -> pa.Array:

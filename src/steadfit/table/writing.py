@@ -20,8 +20,8 @@ from steadfit import limits
 from steadfit.atomic import replacing
 from steadfit.errors import InputError
 from steadfit.table.delimited import FORMULA
+from steadfit.table.files import JSON, PARQUET, suffix_of
 from steadfit.table.frames import EXACT, as_frame
-from steadfit.table.reading import JSON, PARQUET, suffix_of
 from steadfit.table.text import characters, floats, holds, is_text, matches, whole_array
 
 _DELIMITED = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
@@ -158,7 +158,7 @@ def _field(column: pa.Array, separator: str) -> pa.Array:
 
 def _lines(fields: list[Any], separator: str, finish: Callable[[pa.Array], pa.Array]) -> bytes:
     lines = finish(pc.binary_join_element_wise(*fields, separator))
-    return characters(pc.binary_join_element_wise(lines, "\n", ""))[0].tobytes()
+    return characters(pc.binary_join_element_wise(lines, "\n", ""))
 
 
 def _delimited(tables: Iterator[pa.Table], separator: str) -> Iterator[bytes]:
