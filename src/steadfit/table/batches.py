@@ -6,10 +6,13 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from steadfit.table.text import whole_array
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BATCH_CELLS = 4_000_000
+_TEXT_CELLS = 1_000_000
 _LONG = 20_000
 """On a column with fewer rows, Python's own work outweighs Arrow's, and threads gain nothing."""
 
@@ -33,6 +36,19 @@ def rebatched(tables: Iterator[pa.Table], rows: int | None) -> Iterator[pa.Table
     if held and (count or not started):
         joined, held = pa.concat_tables(held, promote_options="default"), []
         yield joined
+
+
+def slices(tables: Iterator[pa.Table]) -> Iterator[tuple[list[str], list[pa.Array]]]:
+    """Yield the names and the plain columns, few enough rows at a time to turn them into text."""
+    for table in tables:
+        step = max(1, _TEXT_CELLS // max(table.num_columns, 1))
+        for start in range(0, max(len(table), 1), step):
+            yield table.column_names, list(map(_plain, table.slice(start, step).columns))
+
+
+def _plain(column: pa.ChunkedArray) -> pa.Array:
+    cells = whole_array(column)
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:

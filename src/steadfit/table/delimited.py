@@ -1,10 +1,11 @@
-"""CSV and its relatives, streamed as columns of text."""
+"""CSV and its relatives, read and written as streams of text columns."""
 
 import csv
 import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,13 +13,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from steadfit.errors import InputError
-from steadfit.table.batches import ahead, batch_rows, rebatched
+from steadfit.table.batches import ahead, batch_rows, each_column, rebatched, slices
 from steadfit.table.files import encoding_of, open_bytes, open_text
 from steadfit.table.identifiers import named_like_identifier
 from steadfit.table.layout import TOP, column_names, data_rows, find_header
-from steadfit.table.text import among, blank_out, holds, whole_array
+from steadfit.table.spelling import spelled
+from steadfit.table.text import among, blank_out, characters, holds, mask, matches, whole_array
 
-FORMULA = r"[\s\x00]*(=|@.|[-+].*[^-+\d.,%e\s]|[-+].*\d\s*[-+]|[-+][\d.,\s]*[\r\n])"
+_FORMULA = r"[\s\x00]*(=|@.|[-+].*[^-+\d.,%e\s]|[-+].*\d\s*[-+]|[-+][\d.,\s]*[\r\n])"
 """How a cell begins that a spreadsheet would run. It is written after an apostrophe."""
 _ONE_NUMBER = re.compile(r"(-?\d+(,\d+)?)?\s*")
 _BLOCK = 2**22
@@ -49,7 +51,7 @@ class Delimited:
             rows.append(row)
             ends.append(reader.line_num)  # type: ignore[attr-defined]
         header = find_header(rows)
-        names = [re.sub(f"^'(?='*{FORMULA})", "", name) for name in header.names]
+        names = [re.sub(f"^'(?='*{_FORMULA})", "", name) for name in header.names]
         # A separator at the end of the header alone, or of the rows alone, adds no column.
         widths = Counter(len(row) for row in rows[header.first :] if any(row))
         width = widths.most_common(1)[0][0] if widths else len(names)
@@ -165,5 +167,35 @@ def _unguarded(text: pa.Array) -> pa.Array:
     """Remove the apostrophe that keeps a spreadsheet from running a cell."""
     if not holds(text, "'"):
         return text
-    guarded = pc.match_substring_regex(text, f"^'+{FORMULA}")
+    guarded = pc.match_substring_regex(text, f"^'+{_FORMULA}")
     return pc.if_else(guarded, pc.utf8_slice_codeunits(text, 1), text)
+
+
+def delimited_lines(tables: Iterator[pa.Table], separator: str) -> Iterator[bytes]:
+    """Yield the contents of a CSV or TSV file."""
+    for number, (names, columns) in enumerate(slices(tables)):
+        if not names:
+            continue
+        if not number:
+            yield (separator.join(_field(pa.array(names, pa.string())).to_pylist()) + "\n").encode()
+        *fields, last = each_column(_field, columns, len(columns[0]))
+        join = partial(pc.binary_join_element_wise, null_handling="replace")
+        lines = join(*fields, join(last, "\n", ""), separator)
+        nothing = separator * len(fields) + "\n"
+        if (empty := mask(pc.equal(lines, nothing))).any():  # readers may skip such a row
+            lines = pc.if_else(pa.array(empty), "NA" + nothing, lines)
+        yield characters(lines)
+
+
+def _field(column: pa.Array) -> pa.Array:
+    text = spelled(column)
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return text
+    if holds(text, "=@+-"):
+        risky = matches(text, f"^'*{_FORMULA}") & ~matches(text, r"(?i)^[-+][\d.,]+e[-+]?\d+$")
+        text = pc.if_else(pa.array(risky), pc.binary_join_element_wise("'", text, ""), text)
+    # Any usual separator is quoted: a spreadsheet may split on another one than the file has.
+    if holds(text, ',;\t|"\r\n'):
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(pc.match_substring_regex(text, '[,;\t|"\r\n]'), quoted, text)
+    return text

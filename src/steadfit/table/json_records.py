@@ -1,4 +1,4 @@
-"""JSON Lines and JSON documents, streamed as columns of text."""
+"""JSON Lines and JSON documents."""
 
 import itertools
 import json
@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from steadfit.errors import InputError
-from steadfit.table.batches import rebatched
+from steadfit.table.batches import rebatched, slices
 from steadfit.table.files import encoding_of, open_text
 from steadfit.table.layout import UNNAMED
+from steadfit.table.spelling import spelled
+from steadfit.table.text import floats
 
 
 class Records:
@@ -110,3 +114,28 @@ def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str |
             yield prefix + key, re.sub(r'(?<!\\)"(-?(0|[1-9]\d*)(\.\d+)?)"', r"\1", text)
         else:
             yield prefix + key, value
+
+
+def json_lines(tables: Iterator[pa.Table], array: bool) -> Iterator[bytes]:
+    """Yield the contents of a JSON Lines file, or of one ``array`` of records."""
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    started = False
+    for names, columns in slices(tables):
+        rows = zip(*map(_cells, columns), strict=True)
+        if lines := [encode(dict(zip(names, row, strict=True))) for row in rows]:
+            lead = (",\n" if started else "[\n") if array else ""
+            yield (lead + (",\n" if array else "\n").join(lines) + "\n" * (not array)).encode()
+            started = True
+    if array:
+        yield b"\n]\n" if started else b"[]\n"
+
+
+def _cells(column: pa.Array) -> list[Any]:
+    kind = column.type
+    if pa.types.is_floating(kind):
+        cells = pc.if_else(pc.is_finite(column), column, None).to_pylist()
+        for row in np.flatnonzero(np.isinf(values := floats(column))):
+            cells[row] = str(values[row])
+        return cells
+    plain = pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+    return (column if plain else spelled(column)).to_pylist()

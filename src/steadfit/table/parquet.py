@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
@@ -92,3 +93,49 @@ def _partition_keys(folder: Path, parts: list[Path]) -> dict[str, pa.Array]:
         plain = all(re.fullmatch(r"0|-?[1-9]\d{0,14}", value) for value in values if value)
         keys[name] = pa.array(values, pa.string()).cast(pa.int64() if plain else pa.string())
     return keys
+
+
+def write_parquet(tables: Iterator[pa.Table], path: Path) -> None:
+    """Write one file, in types that hold every batch."""
+    import pyarrow.parquet as pq
+
+    first = next(tables, pa.table({}))
+    writer = pq.ParquetWriter(path, first.schema)
+    try:
+        for table in itertools.chain([first], tables):
+            if not table.schema.equals(writer.schema):
+                wider = pa.schema(map(_wider, writer.schema, table.schema, table.columns))
+                if not wider.equals(writer.schema):
+                    # Whole numbers have met a fraction, say: what is written must be rewritten.
+                    writer.close()
+                    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+                        earlier = path.replace(Path(folder) / "earlier")
+                        mode, writer = earlier.stat().st_mode, pq.ParquetWriter(path, wider)
+                        path.chmod(mode)
+                        with pq.ParquetFile(earlier) as file:
+                            for batch in file.iter_batches():
+                                writer.write(batch.cast(wider))
+                table = table.cast(wider)
+            writer.write(table)
+    finally:
+        writer.close()
+
+
+def _wider(old: pa.Field, new: pa.Field, cells: pa.ChunkedArray) -> pa.Field:
+    if cells.null_count == len(cells) and not pa.types.is_dictionary(old.type):
+        return old
+    try:
+        if pa.types.is_integer(old.type) and pa.types.is_floating(new.type):
+            return old if _fits(cells, old.type) else old.with_type(pa.float64())
+        both = [pa.schema([old]), pa.schema([new])]
+        return pa.unify_schemas(both, promote_options="permissive").field(0)
+    except pa.ArrowException:
+        return old.with_type(pa.large_string())
+
+
+def _fits(cells: pa.ChunkedArray, kind: pa.DataType) -> bool:
+    try:
+        cells.cast(kind)
+    except pa.ArrowInvalid:
+        return False
+    return True

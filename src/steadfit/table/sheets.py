@@ -1,18 +1,24 @@
 """Excel and OpenDocument workbooks."""
 
+import itertools
 import logging
+import math
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from steadfit import limits
 from steadfit.errors import InputError
-from steadfit.table.batches import rebatched
+from steadfit.table.batches import rebatched, slices
 from steadfit.table.frames import EXACT
 from steadfit.table.layout import TOP, column_names, data_rows, find_header
 from steadfit.table.names import listing
-from steadfit.table.text import floats
+from steadfit.table.spelling import spelled
+from steadfit.table.text import floats, is_text
 
 
 class Sheet:
@@ -65,3 +71,70 @@ def _typed(column: pa.Array) -> pa.Array:
         if (values == np.round(values)).all() and (np.abs(values) < EXACT).all():
             return column.cast(pa.int64())
     return column.cast(pa.string()) if column.null_count == len(column) else column
+
+
+def write_sheet(tables: Iterator[pa.Table], path: Path) -> None:
+    """Write an xlsx workbook in which text is stored as text."""
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory() as folder:
+        book = xlsxwriter.Workbook(
+            path, {"constant_memory": True, "tmpdir": folder, "remove_timezone": True}
+        )
+        sheet, row = book.add_worksheet(), 0
+        plain, day, moment = (
+            book.add_format({"num_format": code})
+            for code in ("@", "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss")
+        )
+
+        def put(j: int, cell: Any) -> None:
+            if isinstance(cell, bool):
+                sheet.write_boolean(row, j, cell)
+            elif _fits_a_cell(cell):
+                sheet.write_number(row, j, cell)
+            elif getattr(cell, "year", 0) > 1900:
+                timed = hasattr(cell, "hour") and any((cell.hour, cell.minute, cell.second))
+                sheet.write_datetime(row, j, cell, moment if timed else day)
+            elif len(text := str(cell)) > 32_767:
+                raise InputError(
+                    f"A cell in row {row:,} is too long for Excel. Write CSV or Parquet."
+                )
+            elif text.startswith("<r>"):  # xlsxwriter would take this for its own markup
+                sheet.write_rich_string(row, j, text[0], plain, text[1:])
+            else:
+                sheet.write_string(row, j, text)
+
+        try:
+            for names, columns in slices(tables):
+                limits.check("sheet_columns", len(names))
+                limits.check("sheet_rows", max(row - 1, 0) + max(map(len, columns), default=0))
+                cells = [_cells(column) for column in columns]
+                for line in itertools.chain([names][row:], zip(*cells, strict=True)):
+                    if all(cell is None for cell in line):
+                        put(0, "NA" if is_text(columns[0]) else ".")  # or it is no row
+                    for j, cell in enumerate(line):
+                        if cell is not None:
+                            put(j, cell)
+                    row += 1
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            sheet._opt_close()
+
+
+def _cells(column: pa.Array) -> list[Any]:
+    if pa.types.is_decimal(column.type):
+        column = column.cast(pa.float64())
+    if pa.types.is_timestamp(column.type) and column.type.tz:
+        column = spelled(column)  # a sheet has no time zones
+    return column.to_pylist()
+
+
+def _fits_a_cell(cell: Any) -> bool:
+    """Whether this is a number that a sheet holds exactly: it keeps 15 digits, and no infinity."""
+    return (
+        abs(cell) < 1e15
+        if isinstance(cell, int)
+        else isinstance(cell, float) and math.isfinite(cell)
+    )
