@@ -1,5 +1,7 @@
 """The command line. A command's module imports the heavy libraries only when the command runs."""
 
+import atexit
+import gc
 import importlib
 import signal
 import sys
@@ -55,6 +57,10 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Run the command that the process's arguments name."""
+    # The libraries make many objects that live to the end. Searching them for garbage, again
+    # and again while they load and once more on leaving, would be a third of a short command.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    atexit.register(gc.freeze)
     # Leaving by an exception, and not at once, lets a write in progress remove its temporary file.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
