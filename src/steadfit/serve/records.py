@@ -1,7 +1,9 @@
 """From a request's JSON to records that the model can read, and from its columns to JSON."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 from pydantic_core import from_json
@@ -14,7 +16,8 @@ from steadfit.table.names import listing, locate
 
 Record = dict[str, Any]
 _MOST_PROBLEMS = 20
-_SCALARS = {float, int, bool, str, type(None)}
+_SAFE = {float, bool, str, type(None)}
+"""Types of which any value can be read. An integer may be too large for a float."""
 
 
 class Refusal(Exception):
@@ -76,11 +79,16 @@ class Reader:
         self._check_size(len(given))
         places: list[list[Any]] = [["body"] if single else ["body", n] for n in range(len(given))]
         records, problems = [], list[tuple[list[Any], str]]()
-        for record, place in zip(given, places, strict=True):
+        # The records of a batch mostly have the same keys, which are then looked up once.
+        for keys, run in groupby(zip(given, places, strict=True), lambda pair: _keys(pair[0])):
+            alike, where = zip(*run, strict=True)
             try:
-                records.append(self._record(record))
+                read = self._renamed(keys, alike)
             except _FieldError as error:
-                problems.append(([*place, *error.args[1:]], error.args[0]))
+                problems += [([*place, *error.args[1:]], error.args[0]) for place in where]
+            else:
+                problems += [([*where[n], name], why) for n, name, why in self._faults(read)]
+                records += read
         if problems:
             raise Refusal(422, *problems)
         ids = [{name: record.get(name) for name in scorer.carried} for record in records]
@@ -93,26 +101,34 @@ class Reader:
             message = f"The request has {rows:,} records, and the limit is {most:,}."
             raise Refusal(413, (["body"], f"{message} Send smaller batches."))
 
-    def _record(self, record: Any) -> Record:
-        if not isinstance(record, dict):
+    def _renamed(self, keys: tuple[str, ...] | None, records: Sequence[Record]) -> list[Record]:
+        """Return records that have these keys with just the model's fields, under its names."""
+        if keys is None:
             raise _FieldError('A record is an object of named values, such as {"age": 71}.')
-        keys = tuple(record)
-        find = self._fields if sum(map(len, keys)) < 20_000 else self._find_fields
-        read = self.typical | {name: record[key] for name, key in find(keys)}
-        for name, value in read.items():
-            if type(value) not in _SCALARS or (type(value) is int and abs(value) > 1e300):
-                raise _FieldError("A value is a number, text, true, false or null.", name)
+        fields = (self._fields if sum(map(len, keys)) < 20_000 else self._find_fields)(keys)
+        defaults: Record = dict(self.typical)
+        if fields.keys().isdisjoint(self.inputs):
+            defaults[self.inputs[0]] = None  # a table with none of the inputs would be refused
         for name in self.companions:
-            if name not in read:
+            if name not in fields and name not in defaults:
                 raise _FieldError("This field of error SDs is required; null means exact.", name)
-            if type(read[name]) in (int, float) and read[name] < 0:
-                raise _FieldError("An error SD cannot be negative.", name)
-        if not any(name in read for name in self.inputs):
-            read[self.inputs[0]] = None
-        return read
+        if fields == {key: key for key in keys}:
+            return [defaults | record for record in records] if defaults else list(records)
+        return [defaults | {name: each[key] for name, key in fields.items()} for each in records]
 
-    def _find_fields(self, keys: tuple[str, ...]) -> list[tuple[str, str]]:
-        """Pair each of the model's names with the key that spells it."""
+    def _faults(self, records: list[Record]) -> Iterator[tuple[int, str, str]]:
+        """Yield the number of the record, the field and the cause, for each unusable value."""
+        for number, record in enumerate(records):
+            if not _SAFE.issuperset(map(type, record.values())):
+                for name, value in record.items():
+                    if type(value) not in _SAFE and (type(value) is not int or abs(value) > 1e300):
+                        yield number, name, "A value is a number, text, true, false or null."
+            for name in self.companions:
+                if type(record[name]) in (int, float) and record[name] < 0:
+                    yield number, name, "An error SD cannot be negative."
+
+    def _find_fields(self, keys: tuple[str, ...]) -> dict[str, str]:
+        """Map each of the model's names to the key that spells it."""
         others = [*self.companions, *self.scorer.carried]
         try:
             # The cache of locate would keep whatever keys a caller sends.
@@ -128,7 +144,7 @@ class Reader:
                 f"The record has none of the model's inputs, which are {listing(self.inputs, 40)}."
             )
         found = zip(self.inputs, places, strict=True)
-        return [*extra, *((name, keys[at]) for name, at in found if at >= 0)]
+        return dict(extra) | {name: keys[at] for name, at in found if at >= 0}
 
     def _encode(
         self, records: list[Record], places: list[list[Any]], scorer: Scorer
@@ -157,6 +173,10 @@ class Reader:
 
 class _FieldError(Exception):
     """The message, and then the field if there is one."""
+
+
+def _keys(record: Any) -> tuple[str, ...] | None:
+    return tuple(record) if isinstance(record, dict) else None
 
 
 def _first(records: list[Record], name: str, shown: str) -> int:
