@@ -4,6 +4,7 @@ from scipy.stats import multivariate_normal
 
 from steadfit.learn.batched import invert_
 from steadfit.learn.mixture import FEWEST, Mixture
+from steadfit.robust.filling.growing import plans
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +103,12 @@ def test_batched_inverse(m, n):
     matrices = np.moveaxis(stack, (2, 3), (0, 1)).copy()
     assert invert_(matrices) == pytest.approx(np.linalg.slogdet(stack)[1])
     assert np.moveaxis(matrices, (0, 1), (2, 3)) == pytest.approx(np.linalg.inv(stack), abs=1e-9)
+
+
+def test_a_table_that_is_mostly_categories_plans_fewer_mixtures():
+    z = np.zeros((2000, 40))
+    components = {
+        numbers: sum(plan.members * plan.size for plan in plans(z, numbers, seconds=0.4))
+        for numbers in (40, 10, 5, 2, 0)
+    }
+    assert components[40] == components[10] > components[5] > components[2] == components[0] > 0

@@ -11,6 +11,7 @@ import numpy as np
 from steadfit.errors import InputError
 from steadfit.learn.belief import Belief, score_column
 from steadfit.learn.imputing import TableImputer
+from steadfit.learn.parallel import small_matrices
 from steadfit.robust.filling.accurate import AccurateColumns
 from steadfit.robust.filling.block import FillingBlock
 from steadfit.robust.filling.layout import choose_rows, hold_out, split_columns
@@ -78,6 +79,7 @@ class RobustImputer(TableImputer):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @small_matrices()
     def _learn_and_score(self, cells: Cells, rng: np.random.Generator) -> list[dict[str, Any]]:
         if not isinstance(self.effort, str) or self.effort not in _EFFORTS:
             raise InputError(f"effort must be one of {list(_EFFORTS)}, not {self.effort!r}.")
@@ -121,17 +123,20 @@ class RobustImputer(TableImputer):
                 scores[j] = score
         return scores
 
+    @small_matrices()
     def _believe(self, cells: Cells) -> Belief:
         belief = self._from_blocks(cells)
         if self.corrections_:
             self.corrections_.correct_(cells, belief)
         return belief
 
+    @small_matrices()
     def _drawer(self, seed: list[int]) -> Callable[[Cells, np.random.Generator], np.ndarray]:
         fit = np.random.default_rng(seed)
         drawers = [block.drawer(fit) for block in self.blocks_]
         corrections_seed = fit.integers(2**31)
 
+        @small_matrices()
         def draw(cells: Cells, rng: np.random.Generator) -> np.ndarray:
             values = cells.values.copy()
             # Each block reads what the earlier ones drew, which keeps their columns related.

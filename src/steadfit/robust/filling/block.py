@@ -72,7 +72,7 @@ class FillingBlock:
         straight, bent = (coding.encode(seen.values).astype(np.float32) for coding in codings)
         mixtures: list[Mixture | None] = [first := Mixture.single(straight)]
         mixtures.append(single := first.settled(bent, 3))
-        broad, fine = plans(bent, seconds)
+        broad, fine = plans(bent, int(cells.numeric.sum()), seconds)
         for plan in (broad, fine._replace(members=min(_PILOTS, fine.members))):
             mixtures.append(grown(single, bent, plan, STEPS - 1, rng, n_jobs))
         trees = fit_column_trees(cells, seen, wanted, bounds, seconds, rng, n_jobs)

@@ -52,6 +52,8 @@ class ColumnTrees:
             "num_iterations": int(np.clip(1.2 * len(x) ** 0.5, 25, 150)),
             "num_leaves": int(np.clip(len(x) ** 0.5 / 2.5, 6, 31)),
             "min_data_in_leaf": 10 if len(copied) else 5,
+            # Each level has its own trees, and those of a rare one would mostly split on noise.
+            "min_gain_to_split": 1.5 if outcome.classes > 2 else 0.0,
         }
         trees = fit_trees(
             x,

@@ -19,12 +19,15 @@ class Plan(NamedTuple):
     prior: float
 
 
-def plans(z: np.ndarray, seconds: float) -> list[Plan]:
+def plans(z: np.ndarray, numbers: int, seconds: float) -> list[Plan]:
     """Return the broad and the fine mixtures that the time allows.
 
-    The cost comes from a formula and not from a clock, so that a fit can be repeated exactly.
+    ``numbers`` counts the numeric columns. The cost comes from a formula and not from a clock, so
+    that a fit can be repeated exactly.
     """
     (n, d), gaps = z.shape, np.isnan(z).sum(1).astype(float)
+    # Where most dimensions are the marks of categories, mixtures add little to the trees.
+    seconds *= np.clip(4 * numbers / d, 0.25, 1)
     microseconds = 0.06 + 0.01 * d + 1e-4 * d**2 + np.mean(4e-3 * gaps**2 + 5e-4 * gaps**3)
     components = seconds * 1e6 / (microseconds * n * (STEPS + 1)) if n >= 30 else 0
     # Small components have too few rows to learn from in many dimensions.
