@@ -64,7 +64,7 @@ class Sheet:
 
 
 def _typed(column: pa.Array) -> pa.Array:
-    if pa.types.is_timestamp(column.type):
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return column.cast(pa.timestamp("us"))
     if pa.types.is_floating(column.type) and not column.null_count:
         values = floats(column)  # a sheet has no integers of its own
