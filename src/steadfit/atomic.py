@@ -49,6 +49,12 @@ def replacing(path: Name) -> Iterator[Path]:
         _flush(target.parent, os.O_RDONLY)
 
 
+def write_text(path: Name, text: str) -> None:
+    """Write a file in UTF-8, by :func:`replacing`."""
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
 def is_stream(path: Name) -> bool:
     """Whether the name is a pipe, a device or an open descriptor such as ``/dev/stdout``."""
     path = Path(path).absolute()

@@ -11,6 +11,7 @@ import pytest
 from steadfit import RobustClassifier, load, read_table
 from steadfit.cli import demo, fitting
 from steadfit.damage import LikeSite, SiteProfile
+from steadfit.table import Schema
 
 
 class Reached(BaseException):
@@ -137,6 +138,22 @@ def test_keep_lets_a_leak_through_without_a_warning(fit, ward, tmp_path):
     result = fit("--id", "mrn", "--keep", "billed", "--effort", "fast", rows=rows)
     assert "Warning" not in result.stderr
     assert "billed" in load(tmp_path / "out.steadfit").schema_.names
+
+
+def test_keep_restores_what_only_looks_like_an_identifier_but_no_patient_number(
+    fit, ward, tmp_path
+):
+    rows = ward.rows.assign(
+        index=np.arange(400),
+        comment=["seen twice", "seen once"] * 200,
+        patient=np.arange(400) // 2,
+    )
+    words = ("--id", "mrn", "--keep", "index,comment,patient", "--effort", "fast")
+    assert "'patient' looks like a patient number" in fit(*words, rows=rows).stderr
+    schema = load(tmp_path / "out.steadfit").schema_
+    assert [column.kind for column in schema.columns[-2:]] == ["numeric", "categorical"]
+    assert list(schema.left_out) == ["patient"]
+    assert len(Schema.infer(rows, exclude=["mrn"], quiet=True).left_out) == 3
 
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=HYPERLINK(1)"

@@ -7,18 +7,17 @@ from typing import Annotated, Any, Literal
 import typer
 
 from steadfit.cli import options
+from steadfit.cli.options import option
 from steadfit.cli.terminal import about, say
 from steadfit.errors import InputError, warn
 
 
-def _option(metavar: str, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text, show_default=False)
-
-
 def augment(
     data: options.Data,
-    out: Annotated[Path | None, _option("FILE", "By default, CSV on standard output.")] = None,
-    target: Annotated[options.Texts, _option("A,B", "Outcomes: copied, without noise.")] = None,
+    out: options.Out = None,
+    target: Annotated[
+        options.Texts, option("--target", "A,B", "Outcomes: copied, without noise.")
+    ] = None,
     copies: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", help="Extra copies: 1 of training rows, 0 of others."),
@@ -27,17 +26,21 @@ def augment(
         bool, typer.Option(help="With extra copies, leave the first copy without noise.")
     ] = True,
     preset: Annotated[
-        str | None, _option("NAME", "DP1 (the default), DP2, DT1, DT2, DB1 or DB2.")
+        str | None, option("--preset", "NAME", "DP1 (the default), DP2, DT1, DT2, DB1 or DB2.")
     ] = None,
-    rate: Annotated[float | None, _option("SHARE", "The share of cells targeted: 0.03.")] = None,
-    sigma: Annotated[float | None, _option("SCALE", "The scale of numeric noise.")] = None,
+    rate: Annotated[
+        float | None, option("--rate", "SHARE", "The share of cells targeted: 0.03.")
+    ] = None,
+    sigma: Annotated[
+        float | None, option("--sigma", "SCALE", "The scale of numeric noise.")
+    ] = None,
     settings: Annotated[
         options.Texts,
-        _option(
+        option(
+            "--set",
             "[COLUMN.]NAME=VALUE",
             "Any argument of NoiseInjector, as distribution=laplace or infill=model; or one "
             "column's setting, as age.sigma=0.2 or sex.encoding=onehot.",
-            "--set",
         ),
     ] = None,
     encode: Annotated[
@@ -46,14 +49,19 @@ def augment(
     role: Annotated[
         Literal["train", "test", "clean"], typer.Option(help="Whose noise the rows get.")
     ] = "train",
-    save: Annotated[Path | None, _option("FILE", "Keep the fitted injector.")] = None,
-    model: Annotated[Path | None, _option("FILE", "Use a saved injector; do not fit.")] = None,
+    save: Annotated[Path | None, option("--save", "FILE", "Keep the fitted injector.")] = None,
+    model: Annotated[
+        Path | None, option("--model", "FILE", "Use a saved injector; do not fit.")
+    ] = None,
     features: options.Features = None,
-    drop: Annotated[options.Texts, _option("A,B", "Columns to copy without noise.")] = None,
-    id: options.Id = None,
+    drop: Annotated[
+        options.Texts, option("--drop", "A,B", "Columns to copy without noise.")
+    ] = None,
+    ids: options.Id = None,
     where: options.Where = None,
     categorical: options.Categorical = None,
     missing: options.Missing = None,
+    sheet: options.Sheet = None,
     seed: options.Seed = 0,
 ) -> None:
     """Write a table, and more copies of it with noise in a small share of their cells.
@@ -66,15 +74,12 @@ def augment(
     from steadfit.cli.data import chosen_rows, missing_codes
     from steadfit.methods.noise import NoiseInjector
     from steadfit.table import collecting, read_table, write_batches
-    from steadfit.table.writing import check_format
 
-    if out is not None:
-        check_format(out)
+    options.check_formats(out)
     with about(data):
-        ids = [name for text in id or () for name in (text, *text.split(","))]
-        frame = chosen_rows(read_table(data, text=ids, verbatim=True), where)
-        frame = frame.reset_index(drop=True)
-        parts = {"--target": target, "--id": id, "--drop": drop}
+        frame = read_table(data, text=options.possible_names(ids), verbatim=True, sheet=sheet)
+        frame = chosen_rows(frame, where).reset_index(drop=True)
+        parts = {"--target": target, "--id": ids, "--drop": drop}
         spared = [n for flag, names in parts.items() for n in options.columns(names, frame, flag)]
         inputs = options.columns(features, frame, "--features") or list(frame)
         X = frame[[name for name in inputs if name not in spared]]

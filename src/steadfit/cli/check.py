@@ -5,39 +5,28 @@ from typing import Annotated
 
 import typer
 
+from steadfit.atomic import write_text
 from steadfit.cli import options
 from steadfit.cli.options import option
-from steadfit.cli.stress import (
-    FAILED,
-    AnyModel,
-    Json,
-    Outcome,
-    Train,
-    TrainWhere,
-    TrustPickle,
-    has_column,
-    inputs_of,
-    outcome_of,
-)
-from steadfit.cli.terminal import about, say, step
+from steadfit.cli.terminal import FAILED, about, say, step
 from steadfit.errors import InputError
 
 
 def check(
-    model: AnyModel,
+    model: options.AnyModel,
     data: options.Data,
-    train: Train = None,
-    train_where: TrainWhere = None,
-    target: Outcome = None,
+    train: options.Train = None,
+    train_where: options.TrainWhere = None,
+    target: options.Outcome = None,
     profile: Annotated[
         Path | None,
         option("--profile", "FILE", "Write the site's aggregates, for fit --site. It has no rows."),
     ] = None,
-    json: Json = None,
+    json: options.Json = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 3 if anything is found.")
     ] = False,
-    trust_pickle: TrustPickle = False,
+    trust_pickle: options.TrustPickle = False,
     where: options.Where = None,
     drop: options.Drop = None,
     group: options.Group = None,
@@ -59,8 +48,8 @@ def check(
         if given and not train:
             raise typer.BadParameter("it needs --train.", param_hint=flag)
 
-    from steadfit.atomic import replacing
-    from steadfit.cli.data import load
+    from steadfit.cli.any_model import inputs_of, outcome_of
+    from steadfit.cli.data import has_column, load
     from steadfit.cli.using import open_scorer
     from steadfit.stress import check_site
     from steadfit.stress.external import open_model
@@ -89,8 +78,7 @@ def check(
         raise InputError(f"{data} has {found.rows} rows: too few to describe without showing them.")
     for path, result in ((profile, found.profile), (json, found)):
         if path and result:
-            with replacing(path) as temporary:
-                temporary.write_text(result.to_json(), encoding="utf-8")
+            write_text(path, result.to_json())
             say(f"Wrote {path}.")
     if strict and found.findings:
         raise typer.Exit(FAILED)

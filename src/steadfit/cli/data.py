@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,10 @@ from steadfit.table import (
     equals,
     find_column,
     missing_outcome,
+    read_batches,
     read_table,
 )
+from steadfit.table.identifiers import KEPT
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class Loaded:
     X : DataFrame
         The inputs: what ``--features`` names, or else every column that has no other part.
     y, groups, weight, sites : Series or None
-    ids, keep, dropped : list of str
+    ids, keep : list of str
+    undropped_ids : list of str
+        The identifiers that ``--drop`` does not name, and that may therefore stand for patients.
     no_outcome : list of str
         The codes for a missing outcome.
     categorical, missing
@@ -51,7 +55,7 @@ class Loaded:
     sites: Any
     ids: list[str]
     keep: list[str]
-    dropped: list[str]
+    undropped_ids: list[str]
     no_outcome: list[str]
     categorical: list[str] | None
     missing: Any
@@ -98,6 +102,9 @@ def load(
         no_outcome = codes.get(roles.get("--target", ""), [])
         if target:
             frame = _with_outcome(frame, roles["--target"], no_outcome)
+        if kept := options.columns(keep, names, "--keep"):
+            frame.attrs[KEPT] = kept
+        declared = options.columns(categorical, names, "--categorical")
         part = {flag: frame[name] for flag, name in roles.items()}
         return Loaded(
             frame,
@@ -107,15 +114,10 @@ def load(
             weight=_numbers(part["--weight"]) if weight else None,
             sites=part.get("--sites"),
             ids=identifiers,
-            keep=options.columns(keep, names, "--keep"),
-            dropped=dropped,
+            keep=kept,
+            undropped_ids=[name for name in identifiers if name not in dropped],
             no_outcome=no_outcome,
-            categorical=[
-                name
-                for name in options.columns(categorical, names, "--categorical")
-                if name in inputs
-            ]
-            or None,
+            categorical=[name for name in declared if name in inputs] or None,
             missing={name: codes[name] for name in inputs if name in codes} or None,
         )
 
@@ -146,28 +148,32 @@ def load_like(path: Path, table: Loaded, where: Texts) -> Loaded:
         )
 
 
-def stop_on_findings(table: Loaded, labels: Labels | None, exclude: Iterable[str] = ()) -> None:
+def stop_on_findings(
+    table: Loaded, labels: Labels | None, *, grouped: bool, exclude: Collection[str] = ()
+) -> None:
     """Stop on each leak, code for a gap or repeating patient that ``--keep`` does not excuse."""
-    inputs = [name for name in table.X.columns if name not in set(exclude)]
+    inputs = [name for name in table.X.columns if name not in exclude]
     # An identifier is no input, but one that repeats still puts a patient in two folds.
-    ids = [name for name in table.ids if name not in table.dropped]
     findings = audit(
-        table.frame[inputs + ids],
+        table.frame[inputs + table.undropped_ids],
         labels,
-        grouped=table.groups is not None,
+        grouped=grouped,
         categorical=table.categorical,
         missing={name: codes for name, codes in (table.missing or {}).items() if name in inputs},
     )
     problems = []
     for finding in findings:
-        if finding.column in table.keep:
-            opening = finding.message[: finding.message.find(repr(finding.column))]
-            known = re.escape(f"{opening}{finding.column!r}")
-            warnings.filterwarnings("ignore", rf"{known} (alone|is filled|looks like|has \S+ in)")
+        if finding.column in table.keep:  # the estimator would find it again
+            warnings.filterwarnings("ignore", re.escape(finding.opening))
         elif finding.column in inputs or finding.kind == "patient":
             problems.append(finding.command)
     if problems:
         raise InputError("\n".join(problems))
+
+
+def has_column(path: Path, name: str) -> bool:
+    """Whether a file has this column."""
+    return find_column(name, next(read_batches(path, rows=100)).columns) is not None
 
 
 def chosen_rows(frame: pd.DataFrame, where: Texts) -> pd.DataFrame:

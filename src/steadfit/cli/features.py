@@ -2,17 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from steadfit.cli import options
+from steadfit.cli.options import option
 from steadfit.cli.terminal import say
 from steadfit.errors import InputError
-
-
-def _column(flag: str, text: str) -> Any:
-    return typer.Option(flag, metavar="COLUMN", help=text, show_default=False)
 
 
 def features(
@@ -35,15 +32,21 @@ def features(
             "SIGNAL=LENGTH or A,B=LENGTH, only those signals are written.",
         ),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="By default, CSV on standard output.")
+    out: options.Out = None,
+    id: Annotated[str | None, option("--id", "COLUMN", "The patient. By default, id.")] = None,
+    time: Annotated[
+        str | None, option("--time", "COLUMN", "Dates or numbers. By default, time.")
     ] = None,
-    id: Annotated[str | None, _column("--id", "The patient. By default, id.")] = None,
-    time: Annotated[str | None, _column("--time", "Dates or numbers. By default, time.")] = None,
-    signal: Annotated[str | None, _column("--signal", "What was measured.")] = None,
-    value: Annotated[str | None, _column("--value", "The result: a number or a word.")] = None,
-    sample_id: Annotated[str | None, _column("--sample-id", "If not as in the events.")] = None,
-    sample_time: Annotated[str | None, _column("--sample-time", "If not as in the events.")] = None,
+    signal: Annotated[str | None, option("--signal", "COLUMN", "What was measured.")] = None,
+    value: Annotated[
+        str | None, option("--value", "COLUMN", "The result: a number or a word.")
+    ] = None,
+    sample_id: Annotated[
+        str | None, option("--sample-id", "COLUMN", "If not as in the events.")
+    ] = None,
+    sample_time: Annotated[
+        str | None, option("--sample-time", "COLUMN", "If not as in the events.")
+    ] = None,
     time_unit: Annotated[
         str | None, typer.Option(metavar="UNIT", help="What numeric times count, such as min.")
     ] = None,
@@ -67,10 +70,8 @@ def features(
         raise InputError("Give the samples' times with --samples FILE, or one time with --at.")
     from steadfit.table import write_batches
     from steadfit.table.events import Extraction
-    from steadfit.table.writing import check_format
 
-    if out is not None:
-        check_format(out)
+    options.check_formats(out)
     named, others = _windows(window or [])
     extraction = Extraction(
         named or others or "ever",

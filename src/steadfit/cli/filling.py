@@ -11,7 +11,7 @@ from shlex import quote
 import pandas as pd
 
 from steadfit.cli import options
-from steadfit.cli.data import chosen_rows, load, missing_codes
+from steadfit.cli.data import chosen_rows, load, missing_codes, stop_on_findings
 from steadfit.cli.options import Texts
 from steadfit.cli.terminal import about, say, step
 from steadfit.cli.using import with_codes
@@ -20,7 +20,7 @@ from steadfit.learn.imputing import TableImputer
 from steadfit.report.imputation import WEAK, Overview
 from steadfit.report.words import count, listed
 from steadfit.store import load as load_model
-from steadfit.table import audit, collecting, read_batches
+from steadfit.table import collecting, read_batches
 from steadfit.table.units import UnitCheck
 
 _METHODS = {
@@ -88,9 +88,7 @@ def fit(source: Source, choices: Choices, keep: Texts, seed: int) -> tuple[Table
     module, name = _METHODS[choices.method or "robust"]
     with about(source.path):
         accurate = choices.pairs(list(table.X.columns)) or None
-        findings = audit(table.X, grouped=True, **reading)
-        if problems := [found.command for found in findings if found.column not in table.keep]:
-            raise InputError("\n".join(problems))
+        stop_on_findings(table, None, grouped=True)
         kind = getattr(importlib.import_module(module), name)
         imputer = kind(accurate=accurate, random_state=seed, **reading)
         if choices.effort:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from steadfit.atomic import write_text
 from steadfit.cli import options
 from steadfit.cli.options import Texts, option
 from steadfit.cli.terminal import about, say, step
@@ -114,7 +115,9 @@ def fit(
     }
     model = fitting.estimator(method, labels.task, flags, settings)
     with about(data):
-        stop_on_findings(table, labels, exclude=companions(quality["error_sd"]))
+        stop_on_findings(
+            table, labels, grouped=bool(group), exclude=companions(quality["error_sd"])
+        )
     held = fitting.test_table(test, test_where, data, table, labels) if test else None
     say(fitting.outline(table, labels))
     if sites and not (report or test):
@@ -134,6 +137,6 @@ def fit(
     page = result.to_html() if result and report else ""
     save(fitted, out)
     if report:
-        fitting.write_page(page, report)
+        write_text(report, page)
     say(f"\n{fitting.summary(fitted, result)}\n", err=options.is_stream(out))
     say(f"Saved the model to {out}" + (f" and the report to {report}." if report else "."))

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from steadfit.atomic import replacing
 from steadfit.cli import options
 from steadfit.cli.data import Loaded, load_like
 from steadfit.cli.options import Texts
@@ -153,12 +152,6 @@ def measure(
         progress=lambda stage, done, total: progress(f"{stage}, {done} of {total}"),
         **settings,
     )
-
-
-def write_page(page: str, path: Path) -> None:
-    """Write the report."""
-    with replacing(path) as temporary:
-        temporary.write_text(page, encoding="utf-8")
 
 
 def summary(model: Any, result: Any) -> str:

@@ -12,10 +12,7 @@ from steadfit.cli.terminal import about, say, step
 
 def impute(
     data: options.Data,
-    out: Annotated[
-        Path | None,
-        option("--out", "FILE", "CSV, Parquet, xlsx or JSON Lines. Else CSV on standard output."),
-    ] = None,
+    out: options.Out = None,
     method: Annotated[
         Literal["robust", "htree", "mfcl"] | None,
         typer.Option("--method", help="By default, robust.", show_default=False),
@@ -84,10 +81,8 @@ def impute(
     from steadfit.report.imputation import imputation_report
     from steadfit.store import save
     from steadfit.table import collecting, write_batches
-    from steadfit.table.writing import check_format
 
-    for path in filter(None, (out, marks, sd)):
-        check_format(path)
+    options.check_formats(out, marks, sd)
     source = filling.Source(data, ids, where, sheet)
     choices = filling.Choices(method, accurate, effort, features, drop, categorical, missing)
     with limited(jobs):

@@ -27,6 +27,28 @@ Data = Annotated[
     Path, typer.Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx, JSON Lines, Stata or SAS.")
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+AnyModel = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help="A steadfit file, module:function, a pickle, or 'COMMAND {input} {output}'.",
+    ),
+]
+TrustPickle = Annotated[
+    bool, typer.Option("--trust-pickle", help="Open pickles, which runs any code that they hold.")
+]
+Train = Annotated[Path | None, option("--train", "FILE", "The rows that the model was fitted on.")]
+TrainWhere = Annotated[
+    Texts, option("--train-where", "COLUMN=VALUE", "As --where, for the rows of --train.")
+]
+Outcome = Annotated[
+    str | None, option("--target", "COLUMN", "The outcome; a steadfit file knows its own.")
+]
+Json = Annotated[Path | None, option("--json", "FILE", "Write the results as JSON.")]
+Out = Annotated[
+    Path | None,
+    option("--out", "FILE", "CSV, Parquet, xlsx or JSON Lines. Else CSV on standard output."),
+]
 Target = Annotated[str, option("--target", "COLUMN", "The outcome.")]
 Features = Annotated[Texts, option("--features", "A,B", "Use only these columns as inputs.")]
 Drop = Annotated[Texts, option("--drop", "A,B", "Do not use these columns.")]
@@ -81,7 +103,9 @@ Task = Annotated[
     typer.Option("--task", help="By default, read from the outcome.", show_default=False),
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="The random seed.")]
-Sheet = Annotated[str | None, option("--sheet", "NAME", "A workbook's sheet; else the largest.")]
+Sheet = Annotated[
+    str | None, option("--sheet", "NAME", "A workbook's sheet; else the first large one.")
+]
 Jobs = Annotated[int | None, option("--jobs", "N", "How many threads; by default, every core.")]
 Scheduler = Annotated[
     str | None, option("--scheduler", "ADDRESS", "Run on the Dask cluster at this address.")
@@ -182,6 +206,14 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
                 raise InputError(f"The output {output} is inside {other}. Put it elsewhere.")
         check_writable(output)
         taken.append((output, "another output"))
+
+
+def check_formats(*tables: Path | None) -> None:
+    """Stop before any long work if a table cannot be written in the format that its name asks."""
+    from steadfit.table import check_format
+
+    for path in filter(None, tables):
+        check_format(path)
 
 
 def _same(one: Path, other: Path) -> bool:

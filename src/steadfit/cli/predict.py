@@ -1,6 +1,5 @@
 """``steadfit predict``: a model and a table in, one prediction for each row out."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,10 +12,7 @@ from steadfit.cli.terminal import about, say
 def predict(
     model: options.Model,
     data: options.Data,
-    out: Annotated[
-        Path | None,
-        option("--out", "FILE", "CSV, Parquet, xlsx or JSON Lines. Else CSV on standard output."),
-    ] = None,
+    out: options.Out = None,
     ids: options.Id = None,
     where: options.Where = None,
     missing: options.Missing = None,
@@ -41,15 +37,13 @@ def predict(
     the command; single cells far outside the training range are named in the far_out column.
     """
     options.check_outputs([out], [model, data])
+    options.check_formats(out)
 
     from steadfit.cli.streaming import Job, Tally, partitions, stream
     from steadfit.cli.using import accepted, open_scorer
     from steadfit.learn.parallel import cluster, limited
     from steadfit.table import write_batches
-    from steadfit.table.writing import check_format
 
-    if out:
-        check_format(out)
     scorer = open_scorer(model, missing, unavailable, error_sd, rescale, level, explain)
     job, tally = Job(scorer, data, ids, where, sheet, accepted(accept, scorer)), Tally(scorer)
     if scheduler and not data.is_dir():

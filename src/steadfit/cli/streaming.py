@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,14 +35,16 @@ class Tally:
         self.names = scorer.schema.names
         self.notes, self.far, self.flagged = Notes(), np.zeros(len(self.names), int), 0
 
-    def add(self, notes: Notes, far: np.ndarray | None = None, flagged: int = 0) -> None:
-        """Count what could not be read, each input's far cells, and the rows that have any."""
-        with collecting() as merged:
-            self.notes.give()
-            notes.give()
-        self.notes, self.flagged = merged, self.flagged + flagged
-        if far is not None:
-            self.far += far
+    def count_far(self, marks: np.ndarray) -> None:
+        """Count each input's far cells, and the rows that have any."""
+        self.far += marks.sum(axis=0)
+        self.flagged += int(marks.any(axis=1).sum())
+
+    def merge(self, other: "Tally") -> None:
+        """Add the tally of further rows."""
+        self.notes.merge(other.notes)
+        self.far += other.far
+        self.flagged += other.flagged
 
     def warn(self) -> None:
         """Give the warnings."""
@@ -74,13 +75,9 @@ class Job:
         # What a column holds is the model's to say: a few rows of "<50" are still an age band.
         text = options.possible_names(self.ids) or self.scorer.carried
         text += [each.name for each in self.scorer.schema.columns if each.kind == "categorical"]
-        settings: dict[str, Any] = {
-            "text": text,
-            "verbatim": True,
-            "sheet": self.sheet,
-            "parts": parts,
-        }
-        for frame in read_batches(self.path, rows, **settings):
+        for frame in read_batches(
+            self.path, rows, text=text, verbatim=True, sheet=self.sheet, parts=parts
+        ):
             yield chosen_rows(frame, self.where)
 
     def encode(self, frame: pd.DataFrame) -> tuple[tuple[Cells, Cells], Notes]:
@@ -99,8 +96,7 @@ class Job:
         if self.ids:
             scorer = replace(scorer, ids=options.columns(self.ids, frame.columns, "--id"))
         columns = scorer.columns(*cells)
-        far = columns["far_out"].marks
-        tally.add(Notes(), far.sum(axis=0), int(far.any(axis=1).sum()))
+        tally.count_far(columns["far_out"].marks)
         return scorer.table(frame, columns)
 
 
@@ -120,7 +116,7 @@ def stream(job: Job, tally: Tally) -> Iterator[pd.DataFrame]:
             if error := wrong_units(check, job.scorer, job.accept):
                 raise error
             batches, settled = islice(job.batches(), number, None), True
-        tally.add(notes)
+        tally.notes.merge(notes)
         yield job.score(frame, cells, tally)
 
 
@@ -148,7 +144,7 @@ def partitions(job: Job, tally: Tally, remote: bool) -> Iterator[pd.DataFrame] |
         wave = max(2, _HELD_CELLS // max(1, max(rows) * width))
         for start in range(0, len(tasks), wave):
             for scored, own in run_all(partial(_score, job), tasks[start : start + wave]):
-                tally.add(own.notes, own.far, own.flagged)
+                tally.merge(own)
                 yield from scored
 
     return frames()
@@ -170,6 +166,6 @@ def _score(job: Job, parts: list[Path]) -> tuple[list[pd.DataFrame], Tally]:
     tally, frames = Tally(job.scorer), []
     for frame in job.batches(parts):
         cells, notes = job.encode(frame)
-        tally.add(notes)
+        tally.notes.merge(notes)
         frames.append(job.score(frame, cells, tally))
     return frames, tally

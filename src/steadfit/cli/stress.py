@@ -1,53 +1,28 @@
 """``steadfit stress``: any model and labelled rows in, the evidence out."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from steadfit.cli import options
 from steadfit.cli.options import Texts, option
-from steadfit.cli.terminal import about, say, step
+from steadfit.cli.terminal import FAILED, about, say, step
 from steadfit.errors import InputError
-
-if TYPE_CHECKING:
-    from steadfit.cli.data import Loaded
-
-FAILED = 3
-"""The exit status when a limit is not met: 1 is for bad input, and 2 for a bad option."""
-
-AnyModel = Annotated[
-    str,
-    typer.Argument(
-        metavar="MODEL",
-        help="A steadfit file, module:function, a pickle, or 'COMMAND {input} {output}'.",
-    ),
-]
-TrustPickle = Annotated[
-    bool, typer.Option("--trust-pickle", help="Open pickles, which runs any code that they hold.")
-]
-Train = Annotated[Path | None, option("--train", "FILE", "The rows that the model was fitted on.")]
-TrainWhere = Annotated[
-    Texts, option("--train-where", "COLUMN=VALUE", "As --where, for the rows of --train.")
-]
-Outcome = Annotated[
-    str | None, option("--target", "COLUMN", "The outcome; a steadfit file knows its own.")
-]
-Json = Annotated[Path | None, option("--json", "FILE", "Write the results as JSON.")]
 
 
 def stress(
-    model: AnyModel,
+    model: options.AnyModel,
     data: options.Data,
-    target: Outcome = None,
-    train: Train = None,
-    train_where: TrainWhere = None,
+    target: options.Outcome = None,
+    train: options.Train = None,
+    train_where: options.TrainWhere = None,
     rival: Annotated[
         Texts, option("--rival", "[NAME=]MODEL", "Another model to compare with.")
     ] = None,
-    trust_pickle: TrustPickle = False,
+    trust_pickle: options.TrustPickle = False,
     report: Annotated[Path | None, option("--report", "PAGE", "Write an HTML report.")] = None,
-    json: Json = None,
+    json: options.Json = None,
     figures: Annotated[
         Path | None, option("--figures", "DIR", "Write each figure as PDF and SVG.")
     ] = None,
@@ -128,7 +103,8 @@ def stress(
         raise typer.BadParameter("it needs --train.", param_hint="--train-where")
 
     from steadfit.cli import fitting
-    from steadfit.cli.data import load
+    from steadfit.cli.any_model import inputs_of, outcome_of
+    from steadfit.cli.data import has_column, load
     from steadfit.learn.parallel import cluster
     from steadfit.stress import stress_test
     from steadfit.stress.external import open_model
@@ -164,7 +140,7 @@ def stress(
         panels = options.panels(panel, X.columns)
         by = options.columns([*filter(None, [sites]), *(subgroup or ())], names, "--subgroup")
         if not group:
-            named = [*X.columns, *(name for name in table.ids if name not in table.dropped)]
+            named = [*X.columns, *table.undropped_ids]
             for finding in repeating_patients(table.frame[list(dict.fromkeys(named))]):
                 raise InputError(
                     f"Column {finding.column!r} looks like a patient number and repeats, so the "
@@ -221,29 +197,6 @@ def stress(
         raise typer.Exit(FAILED)
     if limits:
         say("Passed every limit.")
-
-
-def outcome_of(model: Any, target: str | None) -> str | None:
-    """Return ``--target``, or else the outcome that ``steadfit fit`` stored in the model."""
-    return target or getattr(model, "outcome_name_", None)
-
-
-def inputs_of(table: "Loaded", models: Any) -> Any:
-    """Return the table's inputs, and any column with another part (the site) that a model reads."""
-    from steadfit.stress.models import declared_inputs
-    from steadfit.table import find_column
-
-    read = {find_column(n, table.frame.columns) for m in models for n in declared_inputs(m) or ()}
-    parts = [each.name for each in (table.groups, table.sites) if each is not None] + table.ids
-    kept = {*table.X.columns, *(name for name in parts if name in read)}
-    return table.frame[[name for name in table.frame.columns if name in kept]]
-
-
-def has_column(path: Path, name: str) -> bool:
-    """Whether a file has this column."""
-    from steadfit.table import find_column, read_batches
-
-    return find_column(name, next(iter(read_batches(path, rows=100))).columns) is not None
 
 
 def _named(text: str) -> tuple[str, str]:

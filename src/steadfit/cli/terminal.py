@@ -15,6 +15,8 @@ import typer
 from steadfit.errors import InputError, InputWarning
 from steadfit.lazy import MissingExtraError
 
+FAILED = 3
+"""The exit status when a limit is not met: 1 is for bad input, and 2 for a bad option."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

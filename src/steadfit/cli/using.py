@@ -76,6 +76,7 @@ def _change(name: str, text: str) -> tuple[float, float]:
 
 
 def with_codes(schema: Schema, codes: dict[str, list[str]]) -> Schema:
+    """Return the schema with a site's own codes for a gap added."""
     columns = []
     for column in schema.columns:
         keys = filter(None, map(category_key, codes.get(column.name, [])))

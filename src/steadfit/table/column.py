@@ -138,7 +138,7 @@ def without_codes(held: Content, codes: tuple[str, ...]) -> Content:
     if not codes:
         return held
     if held.form == "number":
-        numbers = floats_among(codes)
+        numbers = _floats_among(codes)
         return Content("number", np.where(np.isin(held.cells, numbers), np.nan, held.cells))
     values, rows = held.distinct()
     coded = np.array([category_key(value) in codes for value in values], bool)[rows]
@@ -147,7 +147,7 @@ def without_codes(held: Content, codes: tuple[str, ...]) -> Content:
     return Content(held.form, np.where(coded, np.nan, held.cells))
 
 
-def floats_among(codes: tuple[str, ...]) -> list[float]:
+def _floats_among(codes: tuple[str, ...]) -> list[float]:
     """Return the codes that are numbers, as float64 and as float32 would hold them."""
     numbers = [
         float(code) for code in codes if code.removeprefix("-").replace(".", "", 1).isdecimal()

@@ -30,16 +30,30 @@ class Finding:
     ----------
     kind : {"leak", "sentinel", "patient"}
     column : str
-    message : str
-        The cause and the remedy, for a caller of the library.
-    command : str
-        The same for the command line, with its flags.
+    opening : str
+        How both messages begin, in words that do not depend on which rows were looked at.
+    evidence : str
+        The rest of the cause.
+    remedy, flags : str
+        What to do about it, in Python and on the command line.
     """
 
     kind: str
     column: str
-    message: str
-    command: str
+    opening: str
+    evidence: str
+    remedy: str
+    flags: str
+
+    @property
+    def message(self) -> str:
+        """The cause and the remedy, for a caller of the library."""
+        return f"{self.opening} {self.evidence} {self.remedy}"
+
+    @property
+    def command(self) -> str:
+        """The cause and the remedy, for the command line."""
+        return f"{self.opening} {self.evidence} {self.flags}"
 
 
 def audit(
@@ -84,17 +98,15 @@ def _patients(X: Any, schema: Schema) -> Iterator[Finding]:
     for name, reason in schema.left_out.items():
         if reason == PATIENT:
             column = as_frame(X).iloc[:, schema.given.index(name)]
-            problem = (
-                f"Column {name!r} looks like a patient number and repeats ({column.nunique():,} "
-                f"values in {column.count():,} rows). With one patient's rows on both sides of a "
-                "split, the model looks better than it is."
-            )
             yield Finding(
                 "patient",
                 name,
-                f"{problem} Pass it to fit as groups.",
-                f"{problem} Pass {_flag('--group', name)}, or {_flag('--drop', name)} if the rows "
-                "are independent.",
+                f"Column {name!r} looks like a patient number and repeats",
+                f"({column.nunique():,} values in {column.count():,} rows). With one patient's "
+                "rows on both sides of a split, the model looks better than it is.",
+                "Pass it to fit as groups.",
+                f"Pass {_flag('--group', name)}, or {_flag('--drop', name)} if the rows are "
+                "independent.",
             )
 
 
@@ -112,21 +124,16 @@ def _leaks(cells: Cells, labels: Labels) -> Iterator[Finding]:
         if not _too_good(found, labels.task):
             continue
         absence = strength(np.isnan(values).astype(float), True, y, labels.task)
-        subject = (
-            "Whether column {!r} is filled in"
-            if _too_good(absence, labels.task)
-            else ("Column {!r} alone")
-        )
-        problem = (
-            f"{subject.format(name)} predicts the outcome almost perfectly ({found.measure} "
-            f"{found.score:.3f}). It may be recorded after the outcome, or derived from it."
-        )
+        how = ", by whether it is filled in" * bool(_too_good(absence, labels.task))
         yield Finding(
             "leak",
             name,
-            f"{problem} Remove it unless it is known at the time of prediction.",
-            f"{problem} Leave it out with {_flag('--drop', name)}, or pass "
-            f"{_flag('--keep', name)} if it is known at the time of prediction.",
+            f"Column {name!r} alone predicts the outcome almost perfectly",
+            f"({found.measure} {found.score:.3f}){how}. It may be recorded after the outcome, or "
+            "derived from it.",
+            "Remove it unless it is known at the time of prediction.",
+            f"Leave it out with {_flag('--drop', name)}, or pass {_flag('--keep', name)} if it is "
+            "known at the time of prediction.",
         )
 
 
@@ -147,16 +154,15 @@ def _sentinels(schema: Schema, cells: Cells) -> Iterator[Finding]:
             continue
         values = cells.values[:, j]
         for code, count in _piles(values[~np.isnan(values)]):
-            problem = (
-                f"Column {column.name!r} has {code:.10g} in {count:,} rows, far from all its other "
-                "values. That looks like a code for a missing value."
-            )
             yield Finding(
                 "sentinel",
                 column.name,
-                f"{problem} If so, pass missing={{{column.name!r}: [{code:.10g}]}}.",
-                f"{problem} If so, pass {_flag('--missing', f'{column.name}={code:.10g}')}; "
-                f"if it is a measurement, pass {_flag('--keep', column.name)}.",
+                f"Column {column.name!r} has {code:.10g} in",
+                f"{count:,} rows, far from all its other values. That looks like a code for a "
+                "missing value.",
+                f"If so, pass missing={{{column.name!r}: [{code:.10g}]}}.",
+                f"If so, pass {_flag('--missing', f'{column.name}={code:.10g}')}; if it is a "
+                f"measurement, pass {_flag('--keep', column.name)}.",
             )
 
 

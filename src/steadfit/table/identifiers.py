@@ -14,6 +14,8 @@ PATIENT = "looks like a patient number"
 IDENTIFIER = "looks like an identifier"
 PERSONAL = "looks like a name or a personal detail"
 FREE_TEXT = "looks like free text"
+KEPT = "kept_columns"
+"""The entry of a frame's ``attrs`` that lists columns to use although they look like these."""
 
 _PERSON = "patient|pat|pt|subject|subj|person|participant|member|client|customer|user|individual"
 _SERIAL = "id|ids|identifier|nbr|no|nr|num|number|key|code"

@@ -29,12 +29,13 @@ def infer_column(
     name: str, column: pd.Series, *, categorical: bool, missing: tuple[str, ...], named: bool
 ) -> Column | str:
     """Describe a training column, or say why it is no input."""
+    kept = name in column.attrs.get(identifiers.KEPT, ())
     held = without_codes(content(column), missing)
     blank = Column(name, "numeric", missing_share=1.0, missing=missing)
     if categorical or held.form == "boolean":
-        return _categorical(blank, held, declared=True)
+        return _categorical(blank, held)
     if isinstance(column.dtype, pd.CategoricalDtype) and _are_levels(held):
-        return _categorical(blank, held, declared=False)
+        return _objection(_role(name, held), kept) or _categorical(blank, held)
     if held.form == "date":
         order = column.attrs.get("date_order", {}).get(name, "")
         return _measured(replace(blank, kind="date", spelling=order), held.cells)[0]
@@ -46,7 +47,7 @@ def infer_column(
         grouping = settle_grouping(seen)
         read = parse_numbers(held.cells, "," if grouping is None else grouping)
         if not are_quantities(held.cells, read):
-            return _categorical(blank, held, declared=False)
+            return _objection(_role(name, held), kept) or _categorical(blank, held)
         if seen == {",?"} and matches(held.cells, ",").sum() == np.isfinite(read.values).sum():
             warn(f"The commas in column {name!r} were read as marks between thousands.")
         if grouping == "." and not holds(held.cells, "."):
@@ -57,11 +58,16 @@ def infer_column(
     found, ordered = _measured(blank, numbers)
     if found.whole and named:
         role = identifiers.whole_number_role(name, ordered, lambda: column.dtype.kind != "f")
-        if role:
-            return role
+        if objection := _objection(role, kept):
+            return objection
     if grouping is None:  # then a later 1,234 is read in the way that suits the column's size
         grouping = "," if found.whole or (found.span and max(map(abs, found.span)) >= 100) else ""
     return replace(found, spelling=grouping)
+
+
+def _objection(role: str | None, kept: bool) -> str | None:
+    """Let the user overrule any role but a patient number's, which would teach a model people."""
+    return None if kept and role != identifiers.PATIENT else role
 
 
 def _are_levels(held: Content) -> bool:
@@ -144,11 +150,8 @@ def _coarse(value: float, step: float, direction: Any) -> float:
     return float(f"{direction(round(value / step, 6)) * step:.12g}")
 
 
-def _categorical(blank: Column, held: Content, *, declared: bool) -> Column | str:
-    total = len(held.cells)
-    rare = min(RARE, max(2, total // 20))
-    if not declared and (role := _role(blank.name, held, rare)):
-        return role
+def _categorical(blank: Column, held: Content) -> Column | str:
+    total, rare = len(held.cells), _rare(held)
     values, rows = held.distinct()
     spellings: dict[str, list[tuple[int, Any]]] = defaultdict(list)
     for value, count in zip(values, np.bincount(rows, minlength=len(values)), strict=True):
@@ -179,7 +182,11 @@ def _categorical(blank: Column, held: Content, *, declared: bool) -> Column | st
     )
 
 
-def _role(name: str, held: Content, rare: int) -> str | None:
+def _rare(held: Content) -> int:
+    return min(RARE, max(2, len(held.cells) // 20))
+
+
+def _role(name: str, held: Content) -> str | None:
     text = held.cells
     if held.form != "text":
         text = pa.array(text, from_pandas=True).cast(pa.string())
@@ -188,7 +195,7 @@ def _role(name: str, held: Content, rare: int) -> str | None:
     real = mask(cells.is_valid()) & ~among(cells, ["", "NA"])
     if not real.any():
         return None
-    return identifiers.text_role(name, cells.filter(real), np.bincount(rows)[real], rare)
+    return identifiers.text_role(name, cells.filter(real), np.bincount(rows)[real], _rare(held))
 
 
 def _natural(key: str) -> tuple[float, str]:

@@ -37,6 +37,12 @@ class Notes:
         before, shown = self.unread.get(key, (0, []))
         self.unread[key] = (before + count, list(dict.fromkeys(shown + examples))[:3])
 
+    def merge(self, other: "Notes") -> None:
+        """Add the notes on further rows."""
+        self.absent = list(dict.fromkeys(self.absent + other.absent))
+        for (kind, column), (count, shown) in other.unread.items():
+            self.add(kind, column, count, shown)
+
     def messages(self) -> list[str]:
         """Return one message for each cause."""
         messages = []
@@ -59,10 +65,8 @@ class Notes:
         if (gathered := _GATHERED.get()) is None:
             for message in self.messages():
                 warn(message)
-            return
-        gathered.absent = list(dict.fromkeys(gathered.absent + self.absent))
-        for (kind, column), (count, shown) in self.unread.items():
-            gathered.add(kind, column, count, shown)
+        else:
+            gathered.merge(self)
 
 
 _GATHERED: ContextVar[Notes | None] = ContextVar("notes", default=None)
