@@ -176,7 +176,7 @@ def test_the_loss_is_the_stated_formula(draws):
         {name: torch.tensor(value) for name, value in w.items()},
         Batch(*map(torch.tensor, batch)),
         torch.tensor(emphasis),
-        layout.moved(torch.tensor),
+        Layout(*map(torch.tensor, layout)),
         Fixed(0, torch.tensor(x)),
         0.0,
     )

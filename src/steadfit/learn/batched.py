@@ -7,6 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from steadfit.learn.parallel import blocks
+
 _MOST_NUMBERS = 150_000
 
 
@@ -20,8 +22,8 @@ def by_number_of_gaps(z: np.ndarray, copies: int) -> Iterator[tuple[np.ndarray, 
     for m in np.unique(counts):
         alike = np.flatnonzero(counts == m)
         size = max(_MOST_NUMBERS // (copies * max(m * m, z.shape[1])), 1)
-        for start in range(0, len(alike), size):
-            rows = alike[start : start + size]
+        for block in blocks(len(alike), size):
+            rows = alike[block]
             yield rows, np.nonzero(missing[rows])[1].reshape(len(rows), m).T
 
 
@@ -29,11 +31,8 @@ def sums(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     """Add up the rows of ``values`` by group."""
     if (width := values.shape[1]) == 1 or values.size < 10_000:
         places = (groups[:, None] * width + np.arange(width)).ravel()
-        return (
-            np.bincount(places, values.ravel(), size * width)
-            .reshape(size, width)
-            .astype(values.dtype)
-        )
+        totals = np.bincount(places, values.ravel(), size * width)
+        return totals.reshape(size, width).astype(values.dtype)
     ones, each = np.ones(len(groups), values.dtype), np.arange(len(groups) + 1)
     return sparse.csc_array((ones, groups, each), shape=(size, len(groups))) @ values
 

@@ -11,6 +11,9 @@ from steadfit.table.cells import Cells
 
 FEWEST_SCORED = 5
 
+Score = dict[str, Any]
+"""One column's row of an imputer's ``scores_``."""
+
 
 @dataclass
 class Belief:
@@ -27,6 +30,18 @@ class Belief:
     mean: np.ndarray
     sd: np.ndarray
     chances: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def blank(cls, rows: int, columns: int) -> Belief:
+        """Return zeros, to be written over."""
+        return cls(np.zeros((rows, columns)), np.zeros((rows, columns)))
+
+    def place_(self, part: Belief, columns: np.ndarray, rows: Any = slice(None)) -> None:
+        """Copy in a belief about the first of ``columns``, in the given rows."""
+        for k, j in enumerate(columns[: part.mean.shape[1]].tolist()):
+            self.mean[rows, j], self.sd[rows, j] = part.mean[:, k], part.sd[:, k]
+            if k in part.chances:
+                self.chances.setdefault(j, part.chances[k])[rows] = part.chances[k]
 
     def best(self) -> np.ndarray:
         """Return the means, and for categorical columns the code of the likeliest level."""
@@ -91,9 +106,19 @@ def sensible_bounds(cells: Cells, accurate: list[int]) -> np.ndarray:
     return bounds
 
 
+def score_cells(
+    cells: Cells, hidden: np.ndarray, guess: np.ndarray, sd: np.ndarray, plain: np.ndarray
+) -> list[Score]:
+    """Score each column on its hidden cells. ``plain`` is (columns,), the rest (rows, columns)."""
+    return [
+        score_column(cells.values[at, j], guess[at, j], sd[at, j], plain[j], cells.levels[j] > 0)
+        for j, at in enumerate(hidden.T)
+    ]
+
+
 def score_column(
     truth: np.ndarray, guess: np.ndarray, sd: np.ndarray, plain: float, categorical: bool
-) -> dict[str, Any]:
+) -> Score:
     """Compare guesses at a column's hidden cells with the truth, and with one plain guess."""
     error = baseline = coverage = skill = float("nan")
     if len(truth) >= FEWEST_SCORED:

@@ -1,4 +1,4 @@
-"""Predicting an accurate column from the rest of its row, given a validation subset.
+"""Predicting an accurate number from the rest of its row, given a validation subset.
 
 This is regression calibration, made safe for a small subset: the recorded column's own slope is
 shrunk towards 1 and every other column's towards 0, each by as much as the evidence asks.
@@ -12,10 +12,8 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
-from steadfit.learn.belief import draw_levels
 from steadfit.learn.outcome import Outcome
 from steadfit.learn.trees import Trees, fit_trees
 from steadfit.store import stored
@@ -24,7 +22,6 @@ Penalties = tuple[tuple[float, ...], ...]
 
 _FEWEST_FOR_TREES = 400
 _TREES = {"learning_rate": 0.05, "num_leaves": 8, "min_data_in_leaf": 40, "num_iterations": 400}
-_REFITS = 20
 _PENALTIES = ((0.3, 30.0), (0.3, 10.0, 100.0, 3e3), (0.1, 1.0, 10.0, 100.0, 1e3, 1e4))  # by role
 
 
@@ -75,7 +72,7 @@ class NumberCorrection:
         """
         n, centre, scale = len(y), y.mean(), y.std() or 1.0
         expected = np.zeros(x.shape[1]) if expected is None else expected
-        design, target = _with_intercept(x), (y - centre - x @ expected) / scale
+        design, target = with_intercept(x), (y - centre - x @ expected) / scale
         weight = np.ones(n)
         for _ in range(3):
             slopes = _averaged_ridge(design, target, weight, role, _PENALTIES)[0]
@@ -88,6 +85,7 @@ class NumberCorrection:
         def line(
             weight: np.ndarray, penalties: Penalties
         ) -> tuple[BayesianLine, np.ndarray, np.ndarray]:
+            """Return a fit, its residuals, and those of each row if it had been left out."""
             slopes, inverse, between = _averaged_ridge(design, target, weight, role, penalties)
             leverage = (weight * ((design @ inverse) * design).sum(1)).clip(max=0.9)
             left = target - design @ slopes
@@ -95,11 +93,8 @@ class NumberCorrection:
             sizes, axes = np.linalg.eigh(variance * inverse + between)
             slopes = slopes * scale + np.concatenate([[centre], expected])
             doubt = scale * axes * np.sqrt(sizes.clip(0))
-            return (
-                BayesianLine(slopes, doubt, float(scale * variance**0.5)),
-                left,
-                left / (1 - leverage),
-            )
+            noise = float(scale * variance**0.5)
+            return BayesianLine(slopes, doubt, noise), left, left / (1 - leverage)
 
         best, left, missed = line(weight, _PENALTIES)
         light = (0.02 + x.shape[1] ** 2 / n / 2,)
@@ -115,7 +110,7 @@ class NumberCorrection:
 
     def sd(self, x: np.ndarray, input_sd: np.ndarray) -> np.ndarray:
         """Return the SD, which grows far from the validated rows and where inputs were filled."""
-        fit = ((_with_intercept(x) @ self.best.doubt) ** 2).sum(1)
+        fit = ((with_intercept(x) @ self.best.doubt) ** 2).sum(1)
         noise = self.best.noise**2 * (self.rows - 1) / (self.rows - 3)
         return np.sqrt(noise + fit + input_sd**2 @ self.best.slopes[1:] ** 2)
 
@@ -126,74 +121,12 @@ class NumberCorrection:
         return self._value(x, slopes) + stretch * line.noise * normal
 
     def _value(self, x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        line = _with_intercept(x) @ slopes
+        line = with_intercept(x) @ slopes
         return line + self.scale * self.trees.raw(x)[:, 0] if self.trees else line
 
 
-@stored
-@dataclass
-class LabelCorrection:
-    """A table of true against recorded labels, adjusted by a multinomial ridge regression.
-
-    Attributes
-    ----------
-    tables : ndarray of shape (fits, recorded levels + 1, levels)
-        Log-probabilities for each recorded label, and lastly for none.
-    slopes : ndarray of shape (fits, 1 + inputs, levels)
-        The first fit gives best guesses. The others are Bayesian bootstraps, for draws.
-    """
-
-    tables: np.ndarray
-    slopes: np.ndarray
-
-    @classmethod
-    def fit(
-        cls,
-        x: np.ndarray,
-        said: np.ndarray,
-        y: np.ndarray,
-        same: np.ndarray,
-        role: np.ndarray,
-        rng: np.random.Generator,
-    ) -> tuple[LabelCorrection, np.ndarray]:
-        """Return the correction and each row's cross-validated label.
-
-        ``said`` has the recorded codes, -1 for none, and ``same[a, b]`` says whether recorded
-        level a and accurate level b have one name.
-        """
-        design, n = _with_intercept(x), len(y)
-        fold, best = rng.permutation(n) % 4, (np.full(n, 1e9), 0.0, np.zeros(n))
-        for strength in (1e4, 100.0, 15.0, 3.0, 0.5):
-            chances = np.zeros((n, same.shape[1]))
-            for k in range(4):
-                table, slopes = _fit_labels(design, said, y, same, fold != k, role, strength)
-                chances[fold == k] = softmax(table[said] + design @ slopes, axis=1)[fold == k]
-            losses = -np.log(chances[np.arange(n), y] + 1e-9)
-            gain = best[0] - losses
-            # A weaker penalty must win by a standard error.
-            if gain.mean() > gain.std() / np.sqrt(n):
-                best = losses, strength, chances.argmax(1)
-            elif gain.mean() < -gain.std() / np.sqrt(n):
-                break
-        light = min(best[1], 0.2 + (x.shape[1] * (same.shape[1] - 1)) ** 2 / n / 2)
-        refits = [_fit_labels(design, said, y, same, np.ones(n), role, best[1])] + [
-            _fit_labels(design, said, y, same, rng.exponential(size=n), role, light, rng)
-            for _ in range(_REFITS)
-        ]
-        return cls(*map(np.array, zip(*refits, strict=True))), best[2]
-
-    def chances(self, x: np.ndarray, said: np.ndarray, fit: int = 0) -> np.ndarray:
-        """Return the levels' probabilities."""
-        return softmax(self.tables[fit][said] + _with_intercept(x) @ self.slopes[fit], axis=1)
-
-    def draw(
-        self, x: np.ndarray, said: np.ndarray, fit: np.random.Generator, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Choose the parameters with ``fit``, and draw each row's code with ``rng``."""
-        return draw_levels(self.chances(x, said, int(fit.integers(1, len(self.tables)))), rng)
-
-
-def _with_intercept(x: np.ndarray) -> np.ndarray:
+def with_intercept(x: np.ndarray) -> np.ndarray:
+    """Return the inputs after a column of ones."""
     return np.column_stack([np.ones(len(x)), x])
 
 
@@ -243,47 +176,5 @@ def _trees(
     gain = (missed**2 - after**2)[held]
     if gain.mean() <= gain.std() / np.sqrt(len(gain)):
         return None, missed, 1.0
-    return (
-        trees,
-        np.where(held, after, np.nan),
-        np.mean(after[held] ** 2) / np.mean(missed[held] ** 2),
-    )
-
-
-def _fit_labels(
-    design: np.ndarray,
-    said: np.ndarray,
-    y: np.ndarray,
-    same: np.ndarray,
-    weight: np.ndarray,
-    role: np.ndarray,
-    strength: float,
-    rng: np.random.Generator | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the table and the slopes. With ``rng`` the priors are drawn as well."""
-    levels = same.shape[1]
-    counts = np.zeros((len(same) + 1, levels))
-    np.add.at(counts, (said, y), weight)
-    overall = (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * levels)
-    # Each row of the table starts from "as often right as the other labels, else anything".
-    agree = ((counts[:-1] * same).sum() + 1) / (counts[:-1].sum() + 2)
-    named = agree * same.any(1, keepdims=True)
-    prior = 5 * (named * same + (1 - named) * overall)
-    counts[:-1] += prior if rng is None else rng.gamma(prior) + 0.05 * prior
-    counts[-1] = overall
-    table = np.log(counts / counts.sum(1, keepdims=True))
-
-    penalty = np.concatenate([[1.0], np.where(role == 0, min(strength, 0.1), strength)])[:, None]
-    shape, offset, truth = (len(penalty), levels), table[said], np.eye(levels)[y] * weight[:, None]
-
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        slopes = flat.reshape(shape) * step
-        logs = log_softmax(offset + design @ slopes, axis=1)
-        gradient = design.T @ (np.exp(logs) * weight[:, None] - truth) + penalty * slopes
-        return (penalty * slopes**2).sum() / 2 - (truth * logs).sum(), (gradient * step).ravel()
-
-    step = 1 / np.sqrt(penalty + 0.1 * (design**2).sum(0)[:, None])  # evens out the curvature
-    found = minimize(
-        loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-6}
-    )
-    return table, found.x.reshape(shape) * step
+    remaining = np.mean(after[held] ** 2) / np.mean(missed[held] ** 2)
+    return trees, np.where(held, after, np.nan), remaining

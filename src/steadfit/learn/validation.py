@@ -10,6 +10,7 @@ from scipy import stats
 
 from steadfit.errors import InputError, warn
 from steadfit.table import Cells, Column, Schema, category_key, find_column
+from steadfit.table.names import listing
 
 FEWEST_VALIDATED = 10
 _UNLIKE = 0.12  # the gap between two distribution functions that a shift of 0.3 SD makes
@@ -87,11 +88,10 @@ def warn_if_unlike(cells: Cells, pairs: list[list[int]]) -> None:
         gaps = {j: _gap(inside[:, j], outside[:, j], cells.levels[j], level) for j in others}
         unlike = sorted((j for j in others if gaps[j] > _UNLIKE), key=lambda j: -gaps[j])
         if unlike:
-            listed = ", ".join(repr(cells.names[j]) for j in unlike[:5])
-            more = f" and {len(unlike) - 5} more" if len(unlike) > 5 else ""
+            listed = listing((cells.names[j] for j in unlike), 5)
             warn(
                 f"The {int(validated.sum()):,} validation rows that have "
-                f"{', '.join(map(repr, names))} are unlike the other rows in {listed}{more}. "
+                f"{listing(names)} are unlike the other rows in {listed}. "
                 "Corrections for the other rows are extrapolated and their SDs may be too small. "
                 "Validate a random sample of rows if you can."
             )

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from steadfit.errors import InputError
-from steadfit.learn.belief import Belief, score_column
-from steadfit.learn.imputing import TableImputer
+from steadfit.learn.belief import Belief, Score, score_cells
+from steadfit.learn.imputing import Drawer, TableImputer
 from steadfit.learn.parallel import small_matrices
 from steadfit.robust.filling.accurate import AccurateColumns
 from steadfit.robust.filling.block import FillingBlock
@@ -80,7 +80,7 @@ class RobustImputer(TableImputer):
         self.random_state = random_state
 
     @small_matrices()
-    def _learn_and_score(self, cells: Cells, rng: np.random.Generator) -> list[dict[str, Any]]:
+    def _learn_and_score(self, cells: Cells, rng: np.random.Generator) -> list[Score]:
         if not isinstance(self.effort, str) or self.effort not in _EFFORTS:
             raise InputError(f"effort must be one of {list(_EFFORTS)}, not {self.effort!r}.")
         most_rows, per_cell, most_seconds = _EFFORTS[self.effort]
@@ -96,7 +96,7 @@ class RobustImputer(TableImputer):
         size = len(cells) * min(width, max(4 * width**0.5, width / 2.5))
         seconds = min(per_cell * max(size, 5_000), most_seconds)
         self.blocks_, self.reads_ = [], []
-        held = Belief(*np.zeros((2, *hidden.shape)))
+        held = Belief.blank(*hidden.shape)
         for filled, read in split_columns(cells.select(modelled)):
             columns = modelled[filled + read]
             part, share = cells.select(columns), seconds * len(filled) / len(modelled)
@@ -104,14 +104,11 @@ class RobustImputer(TableImputer):
             block, belief = FillingBlock.fit(
                 part, hide, len(filled), self.bounds_[:, columns], share, rng, self.n_jobs
             )
-            _place_(held, belief, columns)
+            held.place_(belief, columns)
             self.blocks_.append(block)
             self.reads_.append(columns)
         guess = self._completed(cells.hide(hidden), held.best())
-        scores = [
-            score_column(cells.values[at, j], guess[at, j], held.sd[at, j], self.plain_[j], k > 0)
-            for j, (at, k) in enumerate(zip(hidden.T, cells.levels, strict=True))
-        ]
+        scores = score_cells(cells, hidden, guess, held.sd, self.plain_)
 
         self.corrections_ = None
         if self.pairs_:
@@ -131,7 +128,7 @@ class RobustImputer(TableImputer):
         return belief
 
     @small_matrices()
-    def _drawer(self, seed: list[int]) -> Callable[[Cells, np.random.Generator], np.ndarray]:
+    def _drawer(self, seed: list[int]) -> Drawer:
         fit = np.random.default_rng(seed)
         drawers = [block.drawer(fit) for block in self.blocks_]
         corrections_seed = fit.integers(2**31)
@@ -151,7 +148,7 @@ class RobustImputer(TableImputer):
         return draw
 
     def _from_blocks(self, cells: Cells) -> Belief:
-        belief = Belief(*np.zeros((2, *cells.values.shape)))
+        belief = Belief.blank(*cells.values.shape)
         gaps = cells.missing
         gaps[:, self._accurate] = False
         for block, columns in zip(self.blocks_, self.reads_, strict=True):
@@ -161,13 +158,5 @@ class RobustImputer(TableImputer):
                 belief.chances[int(j)] = np.zeros((len(cells), cells.levels[j]))
             if len(rows):
                 part = block.believe(cells.values[np.ix_(rows, columns)], self.n_jobs)
-                _place_(belief, part, columns, rows)
+                belief.place_(part, columns, rows)
         return belief
-
-
-def _place_(whole: Belief, part: Belief, columns: np.ndarray, rows: Any = slice(None)) -> None:
-    """Copy a block's belief into that about the whole table."""
-    for k, j in enumerate(columns[: part.mean.shape[1]].tolist()):
-        whole.mean[rows, j], whole.sd[rows, j] = part.mean[:, k], part.sd[:, k]
-        if k in part.chances:
-            whole.chances.setdefault(j, part.chances[k])[rows] = part.chances[k]

@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from steadfit.learn.belief import Belief, score_column
-from steadfit.learn.imputing import TableImputer
+from steadfit.learn.belief import Belief, Score, score_cells
+from steadfit.learn.imputing import Drawer, TableImputer
+from steadfit.learn.parallel import blocks
 from steadfit.learn.standard import Standardiser
 from steadfit.methods.autoencoder.layout import Autoencoder, Batch, Layout
 from steadfit.methods.autoencoder.spread import log_variance
@@ -26,8 +27,6 @@ _SCORED_ROWS = 5_000
 _MOST_VALIDATED = 20_000
 _FEWEST_TO_TRUST = 200
 _TURNS = 8
-
-_Scores = dict[int, dict[str, Any]]
 
 
 class NetworkImputer(TableImputer):
@@ -52,7 +51,7 @@ class NetworkImputer(TableImputer):
     _presets: ClassVar[Mapping[str, Any]]
     device: str | None
 
-    def _learn_and_score(self, cells: Cells, rng: np.random.Generator) -> list[dict[str, Any]]:
+    def _learn_and_score(self, cells: Cells, rng: np.random.Generator) -> list[Score]:
         self.network_: Autoencoder = chosen_settings(self._presets, self)
         cells = cells.take(choose_rows(~cells.missing, _MOST_CELLS // len(cells.names), rng))
         self.standard_ = Standardiser.fit(cells)
@@ -68,32 +67,32 @@ class NetworkImputer(TableImputer):
             return self._score(cells, [])
         scores = self._held_scores(cells, fold, rng)
         if self._accurate:
-            scores |= self._learn_corrections(cells, fold, rng)
-        return list(scores.values())
+            own = self._learn_corrections(cells, fold, rng)
+            for j, score in zip(self._accurate, own, strict=True):
+                scores[j] = score
+        return scores
 
-    def _held_scores(self, cells: Cells, fold: np.ndarray, rng: np.random.Generator) -> _Scores:
+    def _held_scores(self, cells: Cells, fold: np.ndarray, rng: np.random.Generator) -> list[Score]:
         """Hide a tenth of each row from the member that left it out; with few rows, each tenth."""
         rows = np.resize(np.arange(len(cells)), min(10 * len(cells), _SCORED_ROWS))
         turn = rng.integers(10, size=(rows.max() + 1, len(cells.names)))[rows]
         part = cells.take(rows)
         hidden = (turn == np.arange(len(rows))[:, None] // len(cells)) & ~part.missing
         belief = self._belief(*self._outputs(part.hide(hidden), fold[rows]))
-        guess, sd = self._completed(part.hide(hidden), belief.best()), belief.sd
-        return {
-            j: score_column(part.values[at, j], guess[at, j], sd[at, j], self.plain_[j], levels > 0)
-            for j, (at, levels) in enumerate(zip(hidden.T, cells.levels, strict=True))
-        }
+        guess = self._completed(part.hide(hidden), belief.best())
+        return score_cells(part, hidden, guess, belief.sd, self.plain_)
 
     def _learn_corrections(
         self, cells: Cells, fold: np.ndarray, rng: np.random.Generator
-    ) -> _Scores:
+    ) -> list[Score]:
+        """Fit the accurate columns' regressions on held-out outputs, and return their scores."""
         validated = {j: np.flatnonzero(~np.isnan(cells.values[:, j])) for j in self._accurate}
         self.trusted_ = [j for j, rows in validated.items() if len(rows) >= _FEWEST_TO_TRUST]
         rows = np.unique(np.concatenate([own[:_MOST_VALIDATED] for own in validated.values()]))
         part = cells.take(rows)
         widened = self._with_guesses(part, *self._outputs(part, fold[rows]))
         self.corrections_, scores = AccurateColumns.fit(*widened, self._level_names, rng)
-        return dict(zip(self._accurate, scores, strict=True))
+        return scores
 
     def _believe(self, cells: Cells) -> Belief:
         out, log_var = self._outputs(cells)
@@ -107,6 +106,9 @@ class NetworkImputer(TableImputer):
             unread = cells.missing[:, [r for r, exact in self.pairs_ if exact == j]].all(axis=1)
             belief.sd[unread, j] = np.maximum(belief.sd, own_sd)[unread, j]
         return Belief(belief.mean[:, :width], belief.sd[:, :width], belief.chances)
+
+    def _drawer(self, seed: list[int]) -> Drawer:
+        return lambda cells, rng: self._draw(cells, np.random.default_rng(seed), rng)
 
     def _draw(self, cells: Cells, fit: np.random.Generator, rng: np.random.Generator) -> np.ndarray:
         """Draw from one member in turns, each given those before it, and accurate cells last."""
@@ -151,10 +153,10 @@ class NetworkImputer(TableImputer):
         which = slice(None) if member is None else slice(member, member + 1)
         weights = {name: value[which].astype(float) for name, value in self.weights_.items()}
         batch = Batch.of(self.standard_.transform(cells), 1.0 * ~cells.missing, 1.0, self._layout)
-        blocks = [slice(at, at + _BLOCK) for at in range(0, max(len(cells), 1), _BLOCK)]
         count = 1 if member is not None else self._members
         x, seen = (np.broadcast_to(part, (count, *part.shape)) for part in batch[:2])
-        return np.concatenate([function(weights, x[:, at], seen[:, at]).mean(0) for at in blocks])
+        parts = (function(weights, x[:, at], seen[:, at]) for at in blocks(len(cells), _BLOCK))
+        return np.concatenate([part.mean(0) for part in parts])
 
     def _outputs(
         self, cells: Cells, member: np.ndarray | None = None
@@ -196,6 +198,7 @@ class NetworkImputer(TableImputer):
 
 
 def _train(*arguments: Any) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Import torch only in the process that trains."""
     from steadfit.methods.autoencoder.training import train_autoencoder
 
     return train_autoencoder(*arguments)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from steadfit.damage import Damage, Draws
 from steadfit.learn.standard import Standardiser
 from steadfit.nn.dense import Plan, Weights
+from steadfit.nn.tensors import tensor
 from steadfit.table.cells import Array, namespace
 
 
@@ -52,9 +52,9 @@ class Layout(NamedTuple):
             1.0 * np.isin(columns, [recorded for recorded, _ in pairs]),
         )
 
-    def moved(self, move: Callable[[np.ndarray], Array]) -> Layout:
-        """Return the layout with every array passed through ``move``."""
-        return Layout(*map(move, self))
+    def on(self, device: Any) -> Layout:
+        """Return the layout as tensors on a device."""
+        return Layout(*(tensor(array, device) for array in self))
 
     def logits(self, out: Array, log_var: Array) -> Array:
         """Return each category's log-odds. An output of 0 stands for the column's frequencies."""

@@ -44,7 +44,7 @@ def train_autoencoder(
     device, rng = pick_device(device_name), np.random.default_rng(seed)
     members, folded = int(fold.max()) + 1, fold.any()
     target, known = tensor(standard.transform(cells), device), tensor(1.0 * ~cells.missing, device)
-    moved = layout.moved(lambda array: tensor(array, device))
+    moved = layout.on(device)
     draws, numpy_draws = Draws(seed, target), Draws(rng)
     clean = [cells.names[j] for j in np.flatnonzero(layout.is_input - layout.is_recorded)]
     hiding = network.hiding(clean).fit(cells)
@@ -136,7 +136,7 @@ def _train_spread(
 ) -> dict[str, np.ndarray]:
     """Learn how the errors' variance depends on the row from one half, and stop on the other."""
     weights = trainable(draw_weights(plan_spread(layout), rng), device)
-    (out, batch), moved = halves[0], layout.moved(lambda array: tensor(array, device))
+    (out, batch), moved = halves[0], layout.on(device)
 
     def fit_level(guess: Array, rows: Batch) -> None:
         """Shift each numeric column's log-variance so that its errors have unit size in SDs."""

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.learn.belief import Belief, commonest, score_column
-from steadfit.learn.correction import LabelCorrection, NumberCorrection
+from steadfit.learn.belief import Belief, Score, commonest, score_column
+from steadfit.learn.correction import NumberCorrection
+from steadfit.learn.label_correction import LabelCorrection
 from steadfit.learn.standard import Standardiser
 from steadfit.store import stored
 from steadfit.table.cells import Cells
@@ -47,7 +48,7 @@ class AccurateColumns:
         pairs: list[list[int]],
         names: list[tuple[Any, ...]],
         rng: np.random.Generator,
-    ) -> tuple[AccurateColumns, list[dict[str, Any]]]:
+    ) -> tuple[AccurateColumns, list[Score]]:
         """Return the corrections and their scores.
 
         ``belief`` was formed without the accurate columns. ``names`` has each column's levels.

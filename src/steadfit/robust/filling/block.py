@@ -136,7 +136,7 @@ class FillingBlock:
         return beliefs, guesses
 
     def _blend(self, beliefs: dict[int, Belief], guesses: dict[int, np.ndarray]) -> Belief:
-        blend = Belief(*np.zeros((2, *beliefs[BENT].mean.shape)))
+        blend = Belief.blank(*beliefs[BENT].mean.shape)
         prior = self.codings[BENT].column_sds(len(self.weights))
         for j, weights in enumerate(self.weights):
             guess = sum(weights[s] * _guess(belief, j) for s, belief in beliefs.items())

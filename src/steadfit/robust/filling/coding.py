@@ -119,7 +119,7 @@ class Coding:
 
     def believe(self, mean: np.ndarray, variance: np.ndarray, wanted: int) -> Belief:
         """Turn moments in this space into a belief about the first ``wanted`` columns."""
-        belief = Belief(*np.zeros((2, len(mean), wanted)))
+        belief = Belief.blank(len(mean), wanted)
         mean, step = mean * self.spread + self.centre, np.sqrt(3 * variance) * self.spread
         for j, (groups, at) in enumerate(zip(self.groups[:wanted], self.edges, strict=False)):
             if groups:

@@ -22,9 +22,8 @@ def choose_rows(known: np.ndarray, most: int, rng: np.random.Generator) -> np.nd
     chosen[order[:most]] = True
     scarce = np.flatnonzero((known[chosen].sum(0) < _FEWEST_PER_COLUMN) & (len(known) > most))
     for j in scarce:
-        chosen[order[known[order, j]][: min(_FEWEST_PER_COLUMN, max(most // len(scarce), 50))]] = (
-            True
-        )
+        extra = min(_FEWEST_PER_COLUMN, max(most // len(scarce), 50))
+        chosen[order[known[order, j]][:extra]] = True
     return order[chosen[order]]
 
 
