@@ -8,9 +8,9 @@ from typing import Any
 
 from steadfit.damage import CopiedGaps, Damage, Draws, Mix, RandomCells
 from steadfit.errors import InputError
+from steadfit.methods.arguments import SHARE
 from steadfit.methods.autoencoder.base import NetworkImputer
 from steadfit.methods.autoencoder.layout import Batch, Layout
-from steadfit.methods.networks import is_share
 from steadfit.nn.dense import (
     Plan,
     Weights,
@@ -49,7 +49,7 @@ class MFCLAutoencoder:
             return Mix([RandomCells((0.0, 0.5)), RandomCells((0.0, 1.0)), CopiedGaps()], [6, 1, 1])
         if isinstance(self.hide, Damage):
             return self.hide
-        if not is_share(self.hide) or not self.hide:
+        if not SHARE.holds(self.hide) or not self.hide:
             raise InputError(
                 f"hide must be a damage or a share between 0 and 1, not {self.hide!r}."
             )

@@ -12,9 +12,9 @@ from steadfit.learn.belief import Belief, Score, score_cells
 from steadfit.learn.imputing import Drawer, TableImputer
 from steadfit.learn.parallel import blocks
 from steadfit.learn.standard import Standardiser
+from steadfit.methods.arguments import chosen_settings
 from steadfit.methods.autoencoder.layout import Autoencoder, Batch, Layout
 from steadfit.methods.autoencoder.spread import log_variance
-from steadfit.methods.networks import chosen_settings
 from steadfit.nn.dense import Weights
 from steadfit.nn.runtime import run_training
 from steadfit.robust.filling.accurate import AccurateColumns

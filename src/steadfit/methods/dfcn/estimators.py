@@ -9,9 +9,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit.learn.base import TableClassifier, TablePredictor, TableRegressor
+from steadfit.learn.fitting import all_or_nothing
+from steadfit.methods.arguments import chosen_settings
 from steadfit.methods.dfcn.fitted import fit_model
 from steadfit.methods.dfcn.settings import PRESETS
-from steadfit.methods.networks import chosen_settings, weighted_rows
+from steadfit.methods.networks import weighted_rows
 from steadfit.table.cells import Cells
 
 _KINDS = {
@@ -59,6 +61,7 @@ class _DFCN(TablePredictor):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit every candidate and keep the best. Rows of one group are held out together."""
         settings = chosen_settings(PRESETS, self)
@@ -71,11 +74,7 @@ class _DFCN(TablePredictor):
         self.masking_ = float(settings.candidates[best])
         return self
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
     def _predict_cells(self, cells: Cells) -> np.ndarray:
-        check_is_fitted(self)
         return self.model_.predict(cells)
 
     def describe(self) -> dict[str, str]:

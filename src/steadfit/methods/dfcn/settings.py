@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from steadfit.errors import InputError
-from steadfit.methods.networks import is_share
+from steadfit.methods.arguments import SHARE, one_of
 
 VARIANTS = ("dfcn", "fcn", "sdae", "dae", "forest")
 
@@ -28,11 +28,9 @@ class Settings:
     published: bool = False
 
     def __post_init__(self) -> None:
-        if self.variant not in VARIANTS:
-            known = ", ".join(map(repr, VARIANTS))
-            raise InputError(f"variant must be one of {known}, not {self.variant!r}.")
+        one_of(VARIANTS).check("variant", self.variant)
         candidates = np.ravel(self.masking).tolist()
-        if not candidates or not all(map(is_share, candidates)):
+        if not candidates or not all(map(SHARE.holds, candidates)):
             raise InputError(
                 "masking must be a probability of 0 or more and below 1, or several to choose "
                 f"from, not {self.masking!r}."

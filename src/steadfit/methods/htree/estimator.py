@@ -14,7 +14,6 @@ from steadfit.nn.dense import Weights
 PRESETS = {
     "default": HTreeNetwork(),
     "paper": HTreeNetwork(
-        width=64,
         beta=0.3,
         members=1,
         epochs=60,

@@ -7,16 +7,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from steadfit.damage import Clean, CopiedGaps, Damage, Draws, Mix, RandomCells
-from steadfit.errors import InputError
 from steadfit.methods.autoencoder.layout import Batch, Layout
-from steadfit.methods.networks import is_count
 from steadfit.nn.dense import Plan, Weights, dense, plan_dense, plan_stack, relu, stack
 from steadfit.store import stored
 from steadfit.table.cells import Array, namespace
@@ -56,15 +53,6 @@ class HTreeNetwork:
     learning_rate: float = 7e-3
     anneal: bool = True
     published: bool = False
-
-    def __post_init__(self) -> None:
-        for name in ("width", "depth", "branches", "latent", "importance_draws"):
-            if (value := getattr(self, name)) is not None and not is_count(value):
-                raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-        if not (isinstance(self.beta, Real) and 0 < self.beta < math.inf):
-            raise InputError(f"beta must be a number above 0, not {self.beta!r}.")
-        if not (isinstance(self.entropy, Real) and 0 <= self.entropy < math.inf):
-            raise InputError(f"entropy must be a number of 0 or more, not {self.entropy!r}.")
 
     def hiding(self, inputs: list[str]) -> Damage:
         """Return what hides cells in training, given the columns that are free of error."""

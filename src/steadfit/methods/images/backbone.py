@@ -16,6 +16,7 @@ from steadfit.atomic import replacing
 from steadfit.errors import InputError
 from steadfit.lazy import require
 from steadfit.learn.outcome import Outcome
+from steadfit.learn.parallel import blocks
 from steadfit.methods.images.files import read_pixels
 from steadfit.nn.dense import dense, plan_dense
 from steadfit.nn.runtime import pick_device
@@ -77,8 +78,8 @@ class Backbone:
 
         where = pick_device(device)
         module, parts = self._module(own).to(where).eval(), []
-        for start in range(0, len(files), _BATCH):
-            images = [read_pixels(file, self.size) for file in files[start : start + _BATCH]]
+        for batch in blocks(len(files), _BATCH):
+            images = [read_pixels(file, self.size) for file in files[batch]]
             with torch.no_grad():
                 part = module(self._inputs(images, where)).flatten(1).double().cpu().numpy()
             part[[image is None for image in images]] = np.nan
@@ -107,12 +108,8 @@ class Backbone:
         # A last layer that starts at 0 sends no random gradients into the pretrained ones.
         plan = plan_dense("head", width, outcome.outputs)
         head = trainable({name: np.zeros(shape) for name, (shape, _) in plan.items()}, where)
-        y = (
-            outcome.y
-            if outcome.classes
-            else (outcome.y - outcome.y.mean()) / (outcome.y.std() or 1)
-        )
-        targets = tensor(y, where)
+        y = outcome.y
+        targets = tensor(y if outcome.classes else (y - y.mean()) / (y.std() or 1), where)
 
         def loss(rows: Array, progress: float) -> Array:
             images = [read_pixels(files[row], self.size) for row in rows.tolist()]

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
-from steadfit.errors import InputError
+from steadfit.errors import InputError, warn
 from steadfit.lazy import require
 from steadfit.table import find_column
 from steadfit.table.names import listing
@@ -46,6 +48,25 @@ def read_paths(cells: Any, folder: str | Path | None) -> tuple[np.ndarray, list[
     named = [str((base / t).resolve()) if t and t.casefold() not in GAPS else None for t in texts]
     places, distinct = pd.factorize(np.array(named, dtype=object))
     return places, [Path(file) for file in distinct]
+
+
+def tied_rows(places: np.ndarray, patients: np.ndarray | None) -> np.ndarray:
+    """Number the sets of rows that are tied together by a patient or by a file."""
+    count = len(places)
+    patients, named = np.arange(count) if patients is None else patients, places >= 0
+    ties = (np.ones(named.sum()), (patients[named], count + places[named]))
+    graph = coo_array(ties, shape=(2 * count, 2 * count))
+    return np.asarray(connected_components(graph, directed=False)[1][patients])
+
+
+def rows_read(places: np.ndarray, files: list[Path], readable: np.ndarray) -> np.ndarray:
+    """Mark the rows whose image was read, and warn of files that were named but were not."""
+    if lost := [file for file, ok in zip(files, readable, strict=True) if not ok]:
+        warn(
+            f"{len(lost):,} of {len(files):,} image files are absent or cannot be read as images, "
+            f"and count as no image: {listing(lost, 3)}."
+        )
+    return np.isin(places, np.flatnonzero(readable))
 
 
 def read_pixels(path: Path, size: int) -> np.ndarray | None:

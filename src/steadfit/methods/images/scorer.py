@@ -7,8 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -17,10 +15,16 @@ from steadfit.errors import InputError, warn
 from steadfit.learn.base import relabels
 from steadfit.learn.folds import assign_folds
 from steadfit.learn.outcome import Outcome, link, read_groups, read_weights
+from steadfit.methods.arguments import COUNT, POSITIVE, whole
 from steadfit.methods.images.backbone import Backbone
-from steadfit.methods.images.files import image_column, read_paths, read_pixels
+from steadfit.methods.images.files import (
+    image_column,
+    read_paths,
+    read_pixels,
+    rows_read,
+    tied_rows,
+)
 from steadfit.methods.images.head import fit_head
-from steadfit.methods.networks import is_count
 from steadfit.nn.runtime import run_training
 from steadfit.table import as_frame, like, read_outcome
 from steadfit.table.frames import has_names
@@ -133,7 +137,7 @@ class ImageScorer(TransformerMixin, BaseEstimator):
         if len(labels.y) != rows:
             raise InputError(f"X has {rows} rows, but y has {len(labels.y)}.")
         places, files = read_paths(frame[label], self.folder)
-        patients = _joined(places, read_groups(groups, rows))
+        patients = tied_rows(places, read_groups(groups, rows))
         outcome = Outcome(
             labels.y, len(labels.classes), read_weights(sample_weight, rows), patients
         )
@@ -196,12 +200,11 @@ class ImageScorer(TransformerMixin, BaseEstimator):
         return locate((self.column_,), tuple(self.feature_names_in_), present)[0]
 
     def _check_settings(self) -> None:
-        if not is_count(self.folds) or self.folds < 2:
-            raise InputError(f"folds must be a whole number of 2 or more, not {self.folds!r}.")
-        if self.size is not None and not is_count(self.size):
-            raise InputError(f"size must be a whole number of pixels, not {self.size!r}.")
-        if not (self.epochs > 0 and self.learning_rate > 0):
-            raise InputError("epochs and learning_rate must be above 0.")
+        whole(2).check("folds", self.folds)
+        if self.size is not None:
+            COUNT.check("size", self.size)
+        POSITIVE.check("epochs", self.epochs)
+        POSITIVE.check("learning_rate", self.learning_rate)
 
     def _related(self, related: Any, own: list[Path]) -> tuple[list[Path], Outcome]:
         """Return the related set's readable files and their labels."""
@@ -216,7 +219,7 @@ class ImageScorer(TransformerMixin, BaseEstimator):
                 f"{listing(shared, 1)}. Their scores would not be out of fold. Remove them from "
                 "related."
             )
-        read = _readable(places, files, np.array([read_pixels(f, 1) is not None for f in files]))
+        read = rows_read(places, files, np.array([read_pixels(f, 1) is not None for f in files]))
         outcome = Outcome.of(labels.y, len(labels.classes))
         _check_enough(outcome, read, files)
         return [files[place] for place in places[read]], outcome.take(read)
@@ -226,7 +229,7 @@ class ImageScorer(TransformerMixin, BaseEstimator):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the features of the rows that have a readable image, and which rows those are."""
         features = run_training(backbone.features, files, self.backbone, self.device)
-        read = _readable(places, files, ~np.isnan(features).any(axis=1))
+        read = rows_read(places, files, ~np.isnan(features).any(axis=1))
         return features[places[read]], read
 
     def _with_scores(self, X: Any, raw: np.ndarray, read: np.ndarray) -> Any:
@@ -245,16 +248,6 @@ class ImageScorer(TransformerMixin, BaseEstimator):
         return like(result, X)
 
 
-def _readable(places: np.ndarray, files: list[Path], readable: np.ndarray) -> np.ndarray:
-    """Mark the rows whose image was read, and warn of files that were named but were not."""
-    if lost := [file for file, ok in zip(files, readable, strict=True) if not ok]:
-        warn(
-            f"{len(lost):,} of {len(files):,} image files are absent or cannot be read as images, "
-            f"and count as no image: {listing(lost, 3)}."
-        )
-    return np.isin(places, np.flatnonzero(readable))
-
-
 def _check_enough(outcome: Outcome, usable: np.ndarray, files: list[Path]) -> None:
     if usable.sum() < _FEWEST_IMAGES:
         raise InputError(
@@ -264,12 +257,3 @@ def _check_enough(outcome: Outcome, usable: np.ndarray, files: list[Path]) -> No
         )
     if outcome.classes and len(np.unique(outcome.y[usable])) < 2:
         raise InputError("Every row that has an image is of one class, so images cannot be scored.")
-
-
-def _joined(places: np.ndarray, patients: np.ndarray | None) -> np.ndarray:
-    """Number the sets of rows that are tied together by a patient or by a file."""
-    count = len(places)
-    patients, named = np.arange(count) if patients is None else patients, places >= 0
-    ties = (np.ones(named.sum()), (patients[named], count + places[named]))
-    graph = coo_array(ties, shape=(2 * count, 2 * count))
-    return np.asarray(connected_components(graph, directed=False)[1][patients])

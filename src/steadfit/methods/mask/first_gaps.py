@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from steadfit.damage.summaries import frequencies
+from steadfit.learn.parallel import blocks
 from steadfit.table import QUANTILES, Cells, Schema
 
 _STAND_INS = 16
@@ -42,8 +43,10 @@ def averaged(
     """Return ``predict(x)``; for a row with a first gap, its mean over the stand-ins ``others``."""
     prediction = predict(x)
     gapped = np.flatnonzero((np.isnan(x) & ~np.isnan(others[0])).any(axis=1))
-    step = max(_CELLS_AT_ONCE // x.shape[1], 1)
-    for rows in (gapped[start : start + step] for start in range(0, len(gapped), step)):
+    if not len(gapped):
+        return prediction
+    for block in blocks(len(gapped), max(_CELLS_AT_ONCE // x.shape[1], 1)):
+        rows = gapped[block]
         copies = np.where(np.isnan(x[rows, None]), others, x[rows, None])
         each = predict(copies.reshape(-1, x.shape[1]))
         prediction[rows] = each.reshape(len(rows), len(others), -1).mean(axis=1)

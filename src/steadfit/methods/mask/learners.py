@@ -136,9 +136,8 @@ class Learner:
     @property
     def stops_early(self) -> bool:
         """Whether the number of trees is chosen on held-out folds."""
-        return self.estimator == "lightgbm" and not {"num_iterations", "n_estimators"} & {
-            *self.params
-        }
+        fixed = "num_iterations" in self.params or "n_estimators" in self.params
+        return self.estimator == "lightgbm" and not fixed
 
     def fit(
         self,

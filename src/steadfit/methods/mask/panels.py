@@ -106,6 +106,12 @@ class MaskPanels:
         distinct, rows = np.unique(pattern, return_inverse=True)
         return np.array([models[(models & p == p).argmax()] for p in distinct], np.int64)[rows]
 
+    def counts(self, pattern: np.ndarray, fitted: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Count the rows that lack each panel, and those that go to each of the sorted models."""
+        absent = np.array([(pattern >> bit & 1).sum() for bit in range(len(self.names))], int)
+        place = np.searchsorted(fitted, self.route(pattern, fitted))
+        return absent, np.bincount(place, minlength=len(fitted))
+
     def absent(self, index: int) -> list[str]:
         """Return the panels that a model omits."""
         return [name for bit, name in enumerate(self.names) if index >> bit & 1]

@@ -11,6 +11,9 @@ from steadfit.learn.trees import fit_trees
 from steadfit.table.cells import Cells
 from steadfit.table.windows import AGE
 
+PROPOSED = 4
+"""How many panels are proposed at most, by default."""
+
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 500
 _ALIKE = 0.7
 _LEAST_IMPORTANCE = 0.01
@@ -18,7 +21,9 @@ _FEW_GAPS = 0.01
 _LOSS_ELSEWHERE = 0.05  # a panel that is never absent here may still be absent at another site
 
 
-def propose(cells: Cells, outcome: Outcome, most: int, seed: int) -> dict[str, list[str]]:
+def propose(
+    cells: Cells, outcome: Outcome, most: int, seed: int, n_jobs: int | None = None
+) -> dict[str, list[str]]:
     """Group columns that go missing or move together, and return the groups that matter most."""
     rows = np.random.default_rng(seed).permutation(len(cells))[:_MOST_ROWS]
     cells, outcome = cells.take(rows), outcome.take(rows)
@@ -29,6 +34,7 @@ def propose(cells: Cells, outcome: Outcome, most: int, seed: int) -> dict[str, l
         params={"num_iterations": 60},
         add_gaps=False,
         seed=seed,
+        n_jobs=n_jobs,
     )
     gain = pd.Series(trees.importance(), cells.names)
     # A signal's age goes wherever the signal goes, and lends it its importance.

@@ -77,6 +77,15 @@ class MaskModel:
     calibrator: Isotonic | Recalibration | None
     own_rows: bool
 
+    @property
+    def calibration(self) -> str:
+        """The kind of calibration, in a word or three."""
+        if self.calibrator is None:
+            return "none"
+        linear = "Platt" if len(self.prior) > 1 else "linear"
+        kind = "isotonic" if isinstance(self.calibrator, Isotonic) else linear
+        return f"{kind}, own rows" if self.own_rows else kind
+
     def raw(
         self, values: np.ndarray, stand_ins: np.ndarray, n_jobs: int | None = None
     ) -> np.ndarray:

@@ -11,10 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from steadfit.damage import Damage
 from steadfit.learn.base import ErrorSD, TableClassifier, TablePredictor, TableRegressor
+from steadfit.learn.fitting import all_or_nothing
+from steadfit.methods.arguments import chosen_settings
 from steadfit.methods.mfcl.plot import plot_changes
 from steadfit.methods.mfcl.settings import PRESETS
 from steadfit.methods.mfcl.training import fit_network
-from steadfit.methods.networks import chosen_settings, weighted_rows
+from steadfit.methods.networks import weighted_rows
 from steadfit.table.cells import Cells
 
 
@@ -56,6 +58,7 @@ class _MFCL(TablePredictor):
         self.device = device
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the networks. Rows with the same value in ``groups`` are held out together."""
         settings = chosen_settings(PRESETS, self)
@@ -63,17 +66,13 @@ class _MFCL(TablePredictor):
         self.network_ = fit_network(*data, settings, self._seed(), self.device)
         return self
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "network_")
-
     def _predict_cells(self, cells: Cells) -> np.ndarray:
-        check_is_fitted(self)
         return self.network_.predict(cells)
 
     def predict_members(self, X: Any, error_sd: ErrorSD = None) -> np.ndarray:
         """Return each member's predictions, (members, rows, classes or 1), not recalibrated."""
-        check_is_fitted(self)
-        return self.network_.predict_members(self._cells(X, error_sd))
+        cells = self._cells(X, error_sd)
+        return self.network_.predict_members(cells)
 
     def weight_changes(self) -> pd.DataFrame:
         """Return how far each input's weights (columns) move when one input (rows) is missing.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from steadfit.damage import Damage, Mix, Noise, RandomCells, Tail
 from steadfit.errors import InputError
-from steadfit.methods.networks import is_share
+from steadfit.methods.arguments import SHARE
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Settings:
             return Mix([RandomCells((0.0, 1.0)), *tails, noise], weights=[6, 1, 1, 1])
         if isinstance(self.augment, Damage):
             return self.augment
-        if not is_share(self.augment):
+        if not SHARE.holds(self.augment):
             raise InputError(
                 "augment must be a damage, or the share of cells to hide in each copy "
                 f"(0 for no copies, and below 1), not {self.augment!r}."

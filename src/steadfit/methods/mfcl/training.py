@@ -11,6 +11,7 @@ import numpy as np
 from steadfit.damage import Draws
 from steadfit.learn.folds import assign_folds
 from steadfit.learn.outcome import Outcome
+from steadfit.learn.parallel import blocks
 from steadfit.learn.scale import OutcomeScale, prior_scores
 from steadfit.methods.mfcl.network import MFCLNetwork, forward
 from steadfit.methods.mfcl.settings import Settings
@@ -23,6 +24,7 @@ from steadfit.table.cells import Array, Cells
 _COPIED_ROWS = 40_000
 _MOST_COPIES = 60
 _HELD_ROWS = 8_000
+_HELD_AT_ONCE = 512  # few enough for every member's layers to stay in the processor's cache
 _CHECK_EVERY = 60
 _MOST_STEPS = 3_000
 
@@ -69,11 +71,12 @@ def _with_copies(
     clean = rows * max(1, copies // 3)
     source = np.arange(clean + rows * copies) % rows
     signals = np.empty((len(source), len(cells.names) + len(network.standardiser.owner)), "f4")
-    for low, high in ((0, clean), (clean, len(source))):
-        for first in range(low, high, BLOCK):
-            block = slice(first, min(first + BLOCK, high))
-            part = cells.take(source[block])
-            signals[block] = network.signal(damage.spoil(part, draws) if low and damage else part)
+    for block in blocks(clean, BLOCK):
+        signals[:clean][block] = network.signal(cells.take(source[:clean][block]))
+    if damage is not None:
+        for block in blocks(rows * copies, BLOCK):
+            part = damage.spoil(cells.take(source[clean:][block]), draws)
+            signals[clean:][block] = network.signal(part)
     return signals, source
 
 
@@ -108,21 +111,22 @@ def train_members(
         flat = rows.reshape(-1)  # index_select is several times faster than indexing
         return tuple(part.index_select(0, flat).unflatten(0, rows.shape) for part in table)
 
-    def loss(x: Array, y: Array, weight: Array) -> Array:
-        return (row_losses(scores(x, weights), y, outcome.classes) * weight).mean(-1).sum()
+    def losses(x: Array, y: Array, weight: Array) -> Array:  # (members, rows)
+        return row_losses(scores(x, weights), y, outcome.classes) * weight
 
     left_out = np.zeros((members, len(outcome)), dtype=bool)
     if folds is not None:
         left_out = folds == np.arange(members)[:, None] % (folds.max() + 1)
-        held = batch_of(rows_of_members(left_out, _HELD_ROWS))
+        held = rows_of_members(left_out, _HELD_ROWS).split(_HELD_AT_ONCE, dim=1)
+        held = [batch_of(rows) for rows in held]
     own = rows_of_members(~left_out, len(outcome))
     train(
         weights.values(),
-        lambda rows, _: loss(*batch_of(own[:, rows])),
+        lambda rows, _: losses(*batch_of(own[:, rows])).mean(-1).sum(),
         own.shape[1],
         _recipe(settings, batch, ceil(own.shape[1] / batch)),
         seed=seed,
-        validate=None if folds is None else lambda: loss(*held),
+        validate=None if folds is None else lambda: sum(losses(*part).sum() for part in held),
     )
     return trained(weights)
 

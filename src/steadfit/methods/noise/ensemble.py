@@ -1,6 +1,5 @@
 """Ensembles whose members differ by their noise."""
 
-from numbers import Integral
 from typing import Any
 
 from sklearn.base import clone, is_classifier
@@ -8,7 +7,7 @@ from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
-from steadfit.errors import InputError
+from steadfit.methods.arguments import COUNT
 from steadfit.methods.noise.injector import NoiseInjector
 
 
@@ -29,8 +28,7 @@ def perturbed_ensemble(
     members : int
     n_jobs : int, optional
     """
-    if not isinstance(members, Integral) or members < 1:
-        raise InputError(f"members must be a whole number of 1 or more, not {members!r}.")
+    COUNT.check("members", members)
     injector = injector or NoiseInjector()
     seeds = check_random_state(injector.random_state).randint(2**31, size=members).tolist()
     noises = [clone(injector).set_params(random_state=seed) for seed in seeds]

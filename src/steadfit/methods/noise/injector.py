@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import narwhals as nw
@@ -17,8 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from steadfit.damage.draws import Draws
 from steadfit.errors import InputError, warn
 from steadfit.learn.base import TableEstimator, relabels
+from steadfit.learn.fitting import all_or_nothing
+from steadfit.methods.arguments import one_of, whole
 from steadfit.methods.noise.layout import EncodedLayout
-from steadfit.methods.noise.original import written_back
+from steadfit.methods.noise.original import decoded, written_back
 from steadfit.methods.noise.plan import add_infill_noise, check_options, plan
 from steadfit.methods.noise.steps import ROLES
 from steadfit.robust.imputer import RobustImputer
@@ -212,8 +213,7 @@ class NoiseInjector(TransformerMixin, TableEstimator):
         random_state: int | None = None,
     ) -> Iterator[pd.DataFrame]:
         """Yield what :meth:`augment` stacks, one pandas frame at a time."""
-        if not isinstance(copies, Integral) or copies < 0:
-            raise InputError(f"copies must be a whole number of 0 or more, not {copies!r}.")
+        whole(0).check("copies", copies)
         roles = ["clean" if keep_clean else role, *[role] * int(copies)]
         return self._copies(X, self._cells(X), roles, random_state)
 
@@ -222,17 +222,7 @@ class NoiseInjector(TransformerMixin, TableEstimator):
         check_is_fitted(self)
         if self.layout_ is None:
             return X
-        frame, names, schema = as_frame(X), self.layout_.names, self.schema_
-        if has_names(X) and set(names) <= set(frame.columns):
-            frame = frame[names]
-        elif has_names(X) or frame.shape[1] != len(names):
-            raise InputError(f"inverse_transform needs the {len(names)} columns of transform.")
-        values = self.layout_.decode(self.steps_, frame.to_numpy(float, na_value=np.nan))
-        whole = np.array([column.whole for column in schema.columns])
-        values = np.where(whole & (abs(values - values.round()) < 1e-6), values.round(), values)
-        blank = pd.DataFrame(np.nan, frame.index, list(schema.names))
-        cells = Cells.exact(values, schema.names, schema.levels)
-        return like(schema.write_back(blank, cells, ~cells.missing), _untyped(X))
+        return like(decoded(self.schema_, self.steps_, self.layout_, X), _untyped(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the output's columns."""
@@ -248,6 +238,7 @@ class NoiseInjector(TransformerMixin, TableEstimator):
         rows = {step.name: {"encoding": step.kind, **step.settings} for step in self.steps_}
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("column")
 
+    @all_or_nothing
     def _fit(self, X: Any) -> Cells:
         check_options(params := self.get_params(deep=False))
         cells, encoded = self._fit_cells(X), self.output == "encoded"
@@ -265,19 +256,19 @@ class NoiseInjector(TransformerMixin, TableEstimator):
             with collecting():  # it reads the same cells, so its warnings would be repeats
                 self.imputer_.fit(X)
             add_infill_noise(self.steps_, cells, self.schema_)
-        self.layout_: EncodedLayout | None = None
-        if encoded:
-            gapped = cells.missing.any(axis=0) & (self.indicators and self.infill_ is not None)
-            filled = {s.column for s in self.steps_ if self.imputer_ or not np.isnan(s.fill)}
-            flagged = np.array([j for j in sorted(filled) if gapped[j]], dtype=int)
-            self.layout_ = EncodedLayout.plain(self.steps_, flagged)
-            if self.pca is not None or self.combine is not None:
-                clean = self._columns(cells.values, self._imputed(X), "clean", Draws())
-                self.layout_.consolidate(
-                    self.steps_, clean, self.pca, self.combine, self.keep_originals
-                )
-            self.layout_.name(self.steps_, self.schema_)
+        self.layout_ = self._fit_layout(X, cells) if encoded else None
         return cells
+
+    def _fit_layout(self, X: Any, cells: Cells) -> EncodedLayout:
+        gapped = cells.missing.any(axis=0) & (self.indicators and self.infill_ is not None)
+        filled = {step.column for step in self.steps_ if self.imputer_ or not np.isnan(step.fill)}
+        flagged = np.array([j for j in sorted(filled) if gapped[j]], dtype=int)
+        layout = EncodedLayout.plain(self.steps_, flagged)
+        if self.pca is not None or self.combine is not None:
+            clean = self._columns(cells.values, self._imputed(X), "clean", Draws())
+            layout.consolidate(self.steps_, clean, self.pca, self.combine, self.keep_originals)
+        layout.name(self.steps_, self.schema_)
+        return layout
 
     def _imputed(self, X: Any) -> np.ndarray | None:
         if self.imputer_ is None:
@@ -299,8 +290,8 @@ class NoiseInjector(TransformerMixin, TableEstimator):
     def _copies(
         self, X: Any, cells: Cells, roles: list[str], seed: int | None
     ) -> Iterator[pd.DataFrame]:
-        if unknown := [role for role in roles if role not in (*ROLES, "clean")]:
-            raise InputError(f"role must be 'train', 'test' or 'clean', not {unknown[0]!r}.")
+        for role in roles:
+            one_of((*ROLES, "clean")).check("role", role)
         # The rows themselves seed the noise, or every batch would be hit in the same places.
         rows = zlib.crc32(np.nan_to_num(cells.values[:: len(cells) // 256 + 1]).tobytes())
         draws = Draws([self.seed_ if seed is None else seed, rows])

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.errors import InputError
+from steadfit.methods.arguments import one_of
 from steadfit.methods.noise.settings import (
     ENCODINGS,
     NAMES,
@@ -37,8 +38,7 @@ def check_options(params: Mapping[str, Any]) -> None:
         "combine": ("ordinal", "onehot", "binary", None),
     }
     for name, allowed in choices.items():
-        if params[name] not in allowed:
-            raise InputError(f"{name} must be one of {allowed}, not {params[name]!r}.")
+        one_of(allowed).check(name, params[name])
     check({name: params[name] for name in NAMES}, "NoiseInjector")
     if params["output"] == "original" and (params["pca"] is not None or params["combine"]):
         raise InputError("pca and combine make new columns, so they need output='encoded'.")
@@ -47,6 +47,8 @@ def check_options(params: Mapping[str, Any]) -> None:
 def plan(cells: Cells, schema: Schema, params: Mapping[str, Any]) -> list[NoiseStep]:
     """Fit the steps that the constructor's ``params`` ask for."""
     preset = params["preset"]
+    scaling = params["number_encoding"] or PRESETS[preset].scaling
+    coding = params["category_encoding"] or PRESETS[preset].coding
     common = {name: params[name] for name in NAMES}
     chosen = _keyed(params, "encodings", schema.names)
     per_encoding = _keyed(params, "per_encoding", ENCODINGS)
@@ -56,16 +58,10 @@ def plan(cells: Cells, schema: Schema, params: Mapping[str, Any]) -> list[NoiseS
         for key, layer in given.items():
             check(layer, f"{argument}[{key!r}]")
     steps, unused = [], set(per_column) - set(schema.names)
-    for j, (column, x) in enumerate(
-        zip(schema.columns, np.asfortranarray(cells.values).T, strict=True)
-    ):
-        name, levels = column.name, cells.levels[j]
+    for j, x in enumerate(np.asfortranarray(cells.values).T):
+        column, name, levels = schema.columns[j], cells.names[j], cells.levels[j]
         pair = two_values(x) if column.kind == "numeric" and column.whole else None
-        usual = params["number_encoding"] or PRESETS[preset][1]
-        if levels or pair:
-            usual = (
-                "two_valued" if levels <= 2 else params["category_encoding"] or PRESETS[preset][2]
-            )
+        usual = coding if levels > 2 else "two_valued" if levels or pair else scaling
         kinds = chosen.get(name, usual)
         kinds = [kinds] if isinstance(kinds, str) else list(dict.fromkeys(kinds))
         _check_kinds(name, kinds, levels, params["output"])

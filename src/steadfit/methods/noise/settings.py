@@ -4,24 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steadfit.damage.draws import DISTRIBUTIONS
 from steadfit.errors import InputError
+from steadfit.methods.arguments import NOT_NEGATIVE, number, one_of
 
 SCALINGS = ("zscore", "minmax", "retain")
 CODINGS = ("two_valued", "ordinal", "onehot", "binary")
 ENCODINGS = (*SCALINGS, *CODINGS, "none")
 
+
+class Preset(NamedTuple):
+    """Which rows get noise, the encoding of numbers, and that of three categories or more."""
+
+    on: str
+    scaling: str
+    coding: str
+
+
 PRESETS = {
-    f"D{letter}{number}": (on, *encodings)
+    f"D{letter}{digit}": Preset(on, *encodings)
     for letter, on in {"P": "train", "T": "test", "B": "both"}.items()
-    for number, encodings in {1: ("zscore", "binary"), 2: ("retain", "ordinal")}.items()
+    for digit, encodings in {1: ("zscore", "binary"), 2: ("retain", "ordinal")}.items()
 }
-"""Which rows get noise, the encoding of numbers, and that of three categories or more."""
 
 _NUMERIC_NOISES = ("additive", "bounded", "swap", "mask", "none")
 _CATEGORY_NOISES = ("redraw", "flip", "swap", "mask", "none")
@@ -52,6 +60,16 @@ class Settings:
 
 
 NAMES = tuple(field.name for field in fields(Settings))
+_RULES = {
+    "noise": one_of(dict.fromkeys(_NUMERIC_NOISES + _CATEGORY_NOISES)),
+    "on": one_of(("train", "test", "both")),
+    **dict.fromkeys(["rate", "test_rate"], number("a number from 0 to 1", lambda x: 0 <= x <= 1)),
+    **dict.fromkeys(["sigma", "test_sigma"], NOT_NEGATIVE),
+    "mu": number("a number", np.isfinite),
+    "distribution": one_of(DISTRIBUTIONS),
+    **dict.fromkeys(["bias_correction", "weighted"], one_of((True, False))),
+    "mask_value": number("a number", lambda x: not np.isinf(x)),  # NaN makes a gap
+}
 
 
 def resolve(
@@ -77,7 +95,7 @@ def resolve(
         raise InputError(f"The noise of column {column!r} must be one of {able}, not {noise!r}.")
     sigma, test_sigma = _SIGMAS.get(noise, (0.0, 0.0))
     rate = given.get("rate", 0.03)
-    defaults = {"on": PRESETS[preset][0], "rate": rate, "sigma": sigma, "test_sigma": test_sigma}
+    defaults = {"on": PRESETS[preset].on, "rate": rate, "sigma": sigma, "test_sigma": test_sigma}
     return Settings(**{**defaults, "test_rate": rate if noise in _SIGMAS else 0.01, **given})
 
 
@@ -85,24 +103,8 @@ def check(layer: Any, place: str) -> None:
     """Refuse a setting that does not exist, or a value that it cannot take."""
     if not isinstance(layer, Mapping):
         raise InputError(f"{place} must be a dict of settings, not {layer!r}.")
-    choices: dict[str, tuple[Any, ...]] = {
-        "noise": tuple(dict.fromkeys(_NUMERIC_NOISES + _CATEGORY_NOISES)),
-        "on": ("train", "test", "both"),
-        "distribution": DISTRIBUTIONS,
-        "bias_correction": (True, False),
-        "weighted": (True, False),
-    }
     for name, value in layer.items():
         if name not in NAMES:
             raise InputError(f"{place} has no setting {name!r}. It takes {', '.join(NAMES)}.")
-        number = float(value) if isinstance(value, Real) else np.inf
-        if name in choices:
-            fits, rule = value in choices[name], f"one of {', '.join(map(repr, choices[name]))}"
-        elif name.endswith("rate"):
-            fits, rule = 0 <= number <= 1, "a number from 0 to 1"
-        elif name.endswith("sigma"):
-            fits, rule = 0 <= number < np.inf, "a number of 0 or more"
-        else:
-            fits, rule = np.isfinite(number) or (name != "mu" and np.isnan(number)), "a number"
-        if value is not None and not fits:
-            raise InputError(f"{name} in {place} must be {rule}, not {value!r}.")
+        if value is not None:
+            _RULES[name].check(f"{name} in {place}", value)

@@ -67,18 +67,17 @@ class NoiseStep:
         """Fit to ``cells``, which hold this column only."""
         levels, x = 2 if pair else cells.levels[0], cells.values[:, 0]
         mean, sd = mean_and_sd(x, span) if levels <= 2 else (np.nan, np.nan)
-        encoding = (
-            fit_encoding(cells, kind, mean, sd)
-            if pair is None
-            else NumberScale(pair[0], pair[1] - pair[0])
-        )
+        encoding: NumberScale | CategoryCode
+        if pair:
+            encoding = NumberScale(pair[0], pair[1] - pair[0])
+        else:
+            encoding = fit_encoding(cells, kind, mean, sd)
         fill = masked = np.nan  # a code of all zeros is that of a gap
-        if isinstance(encoding, NumberScale):
-            fill = min(pair or (0.0, 1.0), key=lambda value: abs(value - mean)) if levels else mean
-            fill = fill if levels <= 2 else np.nan
-            if not levels:
-                masked = settings.mask_value * encoding.unit + encoding.offset
-            elif levels == 2 and settings.mask_value in (0, 1):
+        if isinstance(encoding, NumberScale) and not levels:
+            fill, masked = mean, settings.mask_value * encoding.unit + encoding.offset
+        elif isinstance(encoding, NumberScale) and levels <= 2:
+            fill = min(pair or (0.0, 1.0), key=lambda value: abs(value - mean))  # the commoner
+            if levels == 2 and settings.mask_value in (0, 1):
                 masked = float(settings.mask_value)
         step = cls(name, column, levels, pair, kind, encoding, fill, dict(vars(settings)))
         step.noise = step.damages(settings, x, masked, sd)
