@@ -77,3 +77,10 @@ def test_a_test_table_may_not_share_patients(cohort):
 def test_too_few_events_are_counted(cohort):
     with pytest.raises(InputError, match="one has 2"):
         quick(Memory(), cohort.X, np.arange(600) < 2)
+
+
+def test_many_numbered_sites_are_measured_apart(cohort):
+    sites = 100 + np.arange(len(cohort.X)) % 15
+    test = {"test": (cohort.X, cohort.y), "test_sites": sites, "fitted": cohort.line}
+    result = quick(cohort.line, cohort.train, cohort.train_y, peers=False, **test)
+    assert list(result.subgroup_sizes.group) == [str(site) for site in range(100, 115)]

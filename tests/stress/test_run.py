@@ -207,6 +207,7 @@ def test_a_wide_table_is_screened_for_the_columns_that_matter(monkeypatch):
         ({"damages": ["rust"]}, "no damage 'rust'"),
         ({"damages": [0.2]}, "not a damage"),
         ({"damages": ["random-cells=20"]}, "from 0 to 1"),
+        ({"smallest": ["rsik"]}, "smallest names 'rsik', but there is no such model. The models"),
     ],
 )
 def test_bad_arguments_are_named(cohort, truth, options, message):

@@ -28,5 +28,11 @@ def test_a_measurement_is_cut_at_round_quartiles():
     ]
 
 
+def test_no_group_is_lost_to_another_of_the_same_name():
+    codes = np.repeat([1_000_001, 1_000_002, np.nan], [20, 30, 40])
+    assert sizes(codes) == {"1000001": 20, "1000002": 30, UNRECORDED: 40}
+    assert sizes(["a"] * 20 + ["not recorded"] * 25 + [None] * 30) == {"a": 20, UNRECORDED: 55}
+
+
 def test_numbered_sites_stay_apart():
     assert len(sizes(np.repeat([101, 102, 103, 250], 25))) == 4

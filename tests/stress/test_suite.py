@@ -1,7 +1,7 @@
 import pytest
 
 from steadfit import damage
-from steadfit.stress.suite import Suite
+from steadfit.stress.suite import Suite, includes_default
 from steadfit.table import Schema
 
 
@@ -57,3 +57,17 @@ def test_different_damages_never_share_a_key_or_a_curve(build, cohort):
 def test_default_noise_spares_small_codes(build):
     noise = next(each.damage for each in build(None) if each.name == "noise")
     assert noise.columns == ["a", "b", "twin", "junk"]
+
+
+@pytest.mark.parametrize(
+    ("damages", "expected"),
+    [
+        (None, True),
+        (("default", "noise"), True),
+        ("Default", True),
+        (["noise"], False),
+        ([], False),
+    ],
+)
+def test_the_default_suite_is_recognised_however_it_is_asked_for(damages, expected):
+    assert includes_default(damages) is expected

@@ -10,7 +10,7 @@ import numpy as np
 from steadfit.errors import InputError, warn
 from steadfit.stress.bench import Bench
 from steadfit.stress.measuring import Measured
-from steadfit.stress.models import Scorer
+from steadfit.stress.scorer import Scorer
 from steadfit.stress.setting import repeating_patients
 from steadfit.table.names import listing
 

@@ -12,7 +12,8 @@ import pandas as pd
 
 from steadfit.damage import Damage, Draws, Tail
 from steadfit.errors import InputError, warn
-from steadfit.stress.models import Scorer, take_rows
+from steadfit.learn.parallel import blocks
+from steadfit.stress.scorer import Scorer, take_rows
 from steadfit.table import Cells, Schema, collecting
 
 CELLS_PER_CALL = 2_000_000
@@ -83,10 +84,8 @@ class Bench:
             cells = schema.encode(X)
         # A rare category has no code, but another model may know it, so a damage must still hide
         # it. Any code marks the cell as present, and only changed cells are written back.
-        if (
-            any(c.categories or c.empty for c in schema.columns)
-            and (unseen := schema.unseen(X)).any()
-        ):
+        may_be_unseen = any(column.categories or column.empty for column in schema.columns)
+        if may_be_unseen and (unseen := schema.unseen(X)).any():
             cells = replace(cells, values=np.where(unseen, 0.0, cells.values))
         return cls(X, schema, cells)
 
@@ -101,8 +100,7 @@ class Bench:
 
     def batches(self, items: Sequence[Any], rows: int) -> list[Sequence[Any]]:
         """Split spoilers, or what they are made from, into lots that fill about one call."""
-        size = max(1, self.rows_per_call // rows)
-        return [items[start : start + size] for start in range(0, len(items), size)]
+        return [items[lot] for lot in blocks(len(items), max(1, self.rows_per_call // rows))]
 
     def admit(self, scorer: Scorer) -> Scorer:
         """Score the clean table, and return the scorer knowing whether its calls can be stacked.
@@ -113,12 +111,11 @@ class Bench:
             If the model fails, and gaps are not the cause.
         """
         key, every = (scorer.name, scorer.covers), np.arange(len(self.cells))
-        step = self.rows_per_call
         try:
             with collecting() as notes:
                 parts = [
-                    scorer(take_rows(self.X, slice(at, at + step)), every[at : at + step])
-                    for at in range(0, len(every), step)
+                    scorer(take_rows(self.X, block), every[block])
+                    for block in blocks(len(every), self.rows_per_call)
                 ]
         except Exception as error:
             if scorer.covers or not self._scores_without_gaps(scorer):
@@ -139,10 +136,9 @@ class Bench:
     ) -> list[Scored]:
         """Apply each spoiler to the given rows (by default all), and score it with each scorer."""
         rows = np.arange(len(self.cells)) if rows is None else rows
-        step = self.rows_per_call
         chunks = [
-            self._score_chunk(scorers, spoilers, rows[at : at + step])
-            for at in range(0, len(rows), step)
+            self._score_chunk(scorers, spoilers, rows[block])
+            for block in blocks(len(rows), self.rows_per_call)
         ]
         return [
             Scored(

@@ -19,13 +19,13 @@ from steadfit.learn.outcome import Outcome
 from steadfit.learn.parallel import run_all
 from steadfit.stress import setting
 from steadfit.stress.measuring import Progress, Ticker
-from steadfit.stress.models import OutOfFold, Scorer, take_rows
+from steadfit.stress.models import OutOfFold
 from steadfit.stress.peers import IMPUTE, LIGHTGBM, RETRAINED, Peer
 from steadfit.stress.result import StressResult
 from steadfit.stress.retraining import retrain
 from steadfit.stress.run import read_rows, stress_test
+from steadfit.stress.scorer import Scorer, take_rows
 from steadfit.stress.subgroups import variables
-from steadfit.stress.suite import Suite
 from steadfit.stress.target import Target
 
 FOLDS = 4
@@ -70,7 +70,7 @@ def evaluate(
         Rows to measure on. All of ``X`` is then for fitting.
     sample_weight, groups, sites : array, optional
         Each row's weight, patient and site. Weights and patients go to ``fit`` if it takes them,
-        and sites are measured apart.
+        and each site is measured apart, however it is coded.
     test_weight, test_groups, test_sites : array, optional
         The same for ``test``.
     fitted : estimator, optional
@@ -184,9 +184,8 @@ class _Fitter:
         for kind in (LIGHTGBM, IMPUTE) if self.peers else ():
             found[kind] = Peer.fit(kind, X, schema, outcome, self.target.names, self.seed)
         if subsets := options.get("subsets"):
-            suite = Suite(schema.encode(take_rows(X, slice(0))), {}, (), tuple, False)
-            suite.panels = setting.read_panels(options.get("panels"), [scorer], suite)
-            kept = setting.read_subsets(subsets, suite)
+            panels = setting.read_panels(options.get("panels"), [scorer], schema.names)
+            kept = setting.read_subsets(subsets, schema.names, panels)
             own = retrain(kept, X, schema, outcome, self.target, self.seed)
             found |= {(RETRAINED, subset): peer for subset, peer in own.items()}
         tick()
@@ -232,7 +231,11 @@ def _design(
 
 
 def _sites(sites: Any, X: Any) -> dict[str, pd.Series]:
-    return {} if sites is None else variables({getattr(sites, "name", None) or "site": sites}, X)
+    if sites is None:
+        return {}
+    found = variables({getattr(sites, "name", None) or "site": sites}, X)
+    # Many numbered sites would otherwise pass for a measurement, and be cut into quartiles.
+    return {name: values.astype("category") for name, values in found.items()}
 
 
 def _refuse_shared_patients(groups: Any, test_groups: Any) -> None:

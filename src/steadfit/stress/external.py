@@ -16,7 +16,7 @@ import pandas as pd
 
 from steadfit.errors import InputError
 from steadfit.store import load
-from steadfit.stress.models import UnscoredError
+from steadfit.stress.answers import UnscoredError
 from steadfit.table.frames import as_frame
 from steadfit.table.names import listing
 

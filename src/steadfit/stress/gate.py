@@ -68,14 +68,12 @@ class Limit:
             values = {"overall": rows.get((model, "overall", metric), np.nan)}
         else:
             rows = own[own.metric == metric].set_index(["damage", "level"]).value
-            values = {
-                f"{it.damage} {it.level:g}" if it.kind == "sweep" else it.damage: rows.get(
-                    (it.damage, it.level), np.nan
-                )
-                for it in result.conditions.itertuples()
-                if not label
-                or label in map(name_key, (it.damage, it.family, f"{it.damage}:{it.level:g}"))
-            }
+            values = {}
+            for it in result.conditions.itertuples():
+                scopes = (it.damage, it.family, f"{it.damage}:{it.level:g}")
+                if not label or label in map(name_key, scopes):
+                    place = f"{it.damage} {it.level:g}" if it.kind == "sweep" else it.damage
+                    values[place] = rows.get((it.damage, it.level), np.nan)
         if not values:
             known = listing(["overall", *result.conditions.family.unique()], 40)
             raise InputError(f"The limit names {self.scope!r}, which was not run. Try {known}.")

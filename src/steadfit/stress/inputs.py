@@ -15,7 +15,7 @@ from steadfit.learn.parallel import run_all
 from steadfit.learn.subsets import draw_subsets
 from steadfit.stress.bench import Bench, Failure, only
 from steadfit.stress.gauge import Gauge
-from steadfit.stress.models import Scorer, take_rows
+from steadfit.stress.scorer import Scorer, take_rows
 from steadfit.table import Cells, collecting
 
 CURVE_ROWS, FULL_CURVE_ROWS = 1000, 5000

@@ -14,9 +14,9 @@ import pandas as pd
 
 from steadfit.learn.parallel import cores, run_all
 from steadfit.stress.bench import Bench, Failure, Scored, spoiler
+from steadfit.stress.conditions import Condition
 from steadfit.stress.gauge import RANK_METRICS, Gauge, Metrics, averaged, bounds
-from steadfit.stress.models import Scorer
-from steadfit.stress.suite import Condition
+from steadfit.stress.scorer import Scorer
 
 _MOST_CURVES = 6
 _LARGE, _MOST_LARGE_PIECES = 200_000, 2

@@ -12,16 +12,15 @@ from steadfit.learn.outcome import Outcome
 from steadfit.stress.bench import Bench
 from steadfit.stress.gauge import Gauge, Metrics, bounds
 from steadfit.stress.measuring import Measured
-from steadfit.stress.models import Scorer
 from steadfit.stress.peers import RETRAINED, Peer
+from steadfit.stress.scorer import Scorer
+from steadfit.stress.setting import Groups
 from steadfit.stress.target import Target
 from steadfit.table import Schema, collecting
 
-Subsets = Mapping[str, list[str]]
-
 
 def retrain(
-    subsets: Subsets, X: Any, schema: Schema, outcome: Outcome, target: Target, seed: int
+    subsets: Groups, X: Any, schema: Schema, outcome: Outcome, target: Target, seed: int
 ) -> dict[str, Peer]:
     """Fit a model for each subset that has any input."""
     found = {}
@@ -37,7 +36,7 @@ def beside_retrained(
     bench: Bench,
     gauge: Gauge,
     measured: Sequence[Measured],
-    subsets: Subsets,
+    subsets: Groups,
     retrained: Mapping[str, Scorer],
 ) -> Iterator[tuple[Any, ...]]:
     """Yield the records of ``StressResult.subsets``."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,12 +16,13 @@ from steadfit.stress import admission, inputs, setting, tables
 from steadfit.stress.bench import Bench, Failure
 from steadfit.stress.gauge import Gauge
 from steadfit.stress.measuring import Progress, Ticker, curves, measure_all
-from steadfit.stress.models import Scorer, members_of, named
+from steadfit.stress.models import members_of, named
 from steadfit.stress.result import StressResult, Study
 from steadfit.stress.retraining import beside_retrained, retrain
+from steadfit.stress.scorer import Scorer
 from steadfit.stress.smallest import KEEP, most_used, smallest_set
 from steadfit.stress.subgroups import SMALLEST_GROUP, divide, variables
-from steadfit.stress.suite import Suite
+from steadfit.stress.suite import Suite, includes_default
 from steadfit.stress.target import Target
 from steadfit.table.names import listing
 
@@ -122,6 +123,9 @@ def stress_test(
     target = Target.of(y, [members_of(model)[0] for model in models.values()], task, event)
     outcome = read_rows(target, target.y, X, sample_weight, groups)
     _check(outcome, threshold, reference, reference_y, subsets_per_size)
+    smallest = [smallest] if isinstance(smallest, str) else smallest
+    wanted = smallest if isinstance(smallest, Sequence) else list(models)
+    _check_names("smallest", wanted, models, "model")
     scorers = [Scorer.of(name, model, target, X) for name, model in models.items()]
     schema, known = setting.read_inputs(X, reference, scorers, categorical, missing)
     bench = Bench.of(X, schema)
@@ -137,18 +141,17 @@ def stress_test(
         used = most_used(bench, scorers[0], outcome, seed) or suite.strongest
         return used[:SCREENED]
 
+    panels = setting.read_panels(panels, scorers, schema.names)
     suite = Suite(
         bench.cells if known is None else known,
-        {},
+        panels,
         inputs.strongest(bench.cells, outcome, seed),
         alone,
         any(scorer.reads_noise for scorer in scorers),
     )
-    suite.panels = setting.read_panels(panels, scorers, suite)
-    kept = setting.read_subsets(subsets, suite)
-    if unknown := [name for name in retrained or () if name not in kept]:
-        raise InputError(f"retrained names {listing(unknown)}, but there is no such subset.")
-    prices, taught = setting.read_costs(costs, suite), None
+    kept = setting.read_subsets(subsets, schema.names, panels)
+    _check_names("retrained", retrained or (), kept, "subset")
+    prices, taught = setting.read_costs(costs, schema.names, panels), None
     if reference_y is not None:
         taught = read_rows(target, target.code(reference_y), reference, None, None)
     members, sizes = divide(variables(subgroups, X), outcome, bench.cells)
@@ -157,12 +160,12 @@ def stress_test(
 
     scorers = [bench.admit(scorer) for scorer in scorers]
     covering = admission.covering(bench, scorers, notes)
-    usual = damages is None or "default" in (damages if isinstance(damages, list) else [damages])
+    usual = includes_default(damages)
     conditions = suite.build([damages, setting.rehearsed_sites(scorers) * usual], kept)
     measured = measure_all(bench, gauge, [*scorers, *covering], conditions, n_jobs, progress)
     found: dict[str, Any] = tables.tabulate(measured, list(models))
     found["subgroup_sizes"] = sizes
-    found["missingness"] = tables.missingness(bench.cells, known, outcome, suite.panels)
+    found["missingness"] = tables.missingness(bench.cells, known, outcome, panels)
     notes += admission.cautions(bench, scorers, measured[0])
 
     tick = Ticker(progress, "Curves and subsets of inputs", 4)
@@ -182,7 +185,6 @@ def stress_test(
         )
     tick()
     if smallest or (smallest is None and (usual or prices)):
-        wanted = smallest if isinstance(smallest, list | tuple) else models
         calibrated = [each for each in able if each.name in wanted and not each.ranks_only]
         search = partial(smallest_set, bench, gauge, prices)
         found["smallest"] = filter(None, run_all(search, calibrated, n_jobs))
@@ -200,7 +202,7 @@ def stress_test(
         rows=len(outcome),
         patients=gauge.boot.patients,
         inputs=list(schema.names),
-        panels=dict(suite.panels),
+        panels=dict(panels),
         reference_rows=0 if reference is None else len(reference),
         weighted=sample_weight is not None,
         threshold=cut,
@@ -220,6 +222,14 @@ def read_rows(target: Target, y: np.ndarray, X: Any, weight: Any, groups: Any) -
     if len(y) != len(X):
         raise InputError(f"The table has {len(X):,} rows, but the outcome has {len(y):,}.")
     return Outcome(y, target.classes, read_weights(weight, len(y)), read_groups(groups, len(y)))
+
+
+def _check_names(argument: str, names: Iterable[str], known: Collection[str], kind: str) -> None:
+    if unknown := [name for name in names if name not in known]:
+        others = f" The {kind}s are {listing(known)}." if known else ""
+        raise InputError(
+            f"{argument} names {listing(unknown)}, but there is no such {kind}.{others}"
+        )
 
 
 def _check(

@@ -13,11 +13,13 @@ import pandas as pd
 from steadfit import __version__
 from steadfit.damage import LikeSite
 from steadfit.errors import InputError
-from steadfit.stress.models import Scorer, take_rows
-from steadfit.stress.suite import Suite
+from steadfit.stress.scorer import Scorer, column_names, take_rows
 from steadfit.table import Cells, Finding, Schema, as_frame, audit, collecting, find_column
 from steadfit.table.frames import has_names, is_foreign_frame
 from steadfit.table.names import listing
+
+Groups = Mapping[str, list[str]]
+"""From the name of a panel or a subset to its inputs."""
 
 _MOST_REFERENCE_ROWS = 50_000
 _PACKAGES = ("numpy", "pandas", "scipy", "sklearn", "lightgbm", "xgboost", "catboost")
@@ -37,7 +39,7 @@ def read_inputs(
     X: Any, reference: Any, scorers: Sequence[Scorer], categorical: Any, missing: Any
 ) -> tuple[Schema, Cells | None]:
     """Return the schema of the columns that the models read, and the reference rows' cells."""
-    columns = list(as_frame(take_rows(X, slice(1))).columns)
+    columns = column_names(X)
     source = X if reference is None else reference
     if len(source) > _MOST_REFERENCE_ROWS:
         rows = np.random.default_rng(0).choice(len(source), _MOST_REFERENCE_ROWS, replace=False)
@@ -75,11 +77,8 @@ def _in_columns(reference: Any, X: Any, columns: list[Any]) -> Any:
                 f"The reference rows have {frame.shape[1]} columns, but the test rows have "
                 f"{len(columns)}. Without names, they must be the same columns."
             )
-        return (
-            frame.set_axis(columns, axis=1)
-            if has_names(X) or isinstance(X, pd.DataFrame)
-            else frame.to_numpy()
-        )
+        framed = has_names(X) or isinstance(X, pd.DataFrame)
+        return frame.set_axis(columns, axis=1) if framed else frame.to_numpy()
     found = [find_column(name, frame.columns) for name in columns]
     if all(name is None for name in found):
         raise InputError(
@@ -112,30 +111,55 @@ def rehearsed_sites(scorers: Iterable[Scorer]) -> list[LikeSite]:
     return [each for each in rehearsed if isinstance(each, LikeSite)]
 
 
-def read_panels(panels: Any, scorers: Iterable[Scorer], suite: Suite) -> dict[str, list[str]]:
+def inputs_meant(names: Any, inputs: Sequence[str], panels: Groups, role: str) -> list[str]:
+    """Return the inputs that some names mean; a panel's name stands for its members."""
+    found: list[str] = []
+    for name in [names] if isinstance(names, str) else names:
+        column = find_column(name, inputs)
+        if column is None and isinstance(name, int) and 0 <= name < len(inputs):
+            column = inputs[name]
+        if column is None and name not in panels:
+            raise InputError(
+                f"{role} names {name!r}, which is not an input. "
+                f"The inputs are {listing(inputs, 40)}."
+            )
+        found += panels[name] if column is None else [column]
+    return list(dict.fromkeys(found))
+
+
+def read_panels(panels: Any, scorers: Iterable[Scorer], inputs: Sequence[str]) -> Groups:
     """Return the given panels, or else those of the models' own that the table has."""
     if panels is not None:
         if not isinstance(panels, Mapping):
             raise InputError(f"panels must be a dict from a name to columns, not {panels!r}.")
-        return {str(k): suite.columns(v, f"The panel {k!r}") for k, v in panels.items() if len(v)}
+        return {
+            str(name): inputs_meant(members, inputs, {}, f"The panel {name!r}")
+            for name, members in panels.items()
+            if len(members)
+        }
     found: dict[str, list[str]] = {}
     for scorer in scorers:
         own = getattr(scorer.model, "panels", None) if scorer.ours else None
         for name, members in own.items() if isinstance(own, Mapping) else ():
             members = [members] if isinstance(members, str) else members
-            present = [find_column(member, suite.reference.names) for member in members]
+            present = [find_column(member, inputs) for member in members]
             found.setdefault(str(name), [member for member in present if member is not None])
     return {name: members for name, members in found.items() if members}
 
 
-def read_subsets(subsets: Any, suite: Suite) -> dict[str, list[str]]:
+def read_subsets(subsets: Any, inputs: Sequence[str], panels: Groups) -> Groups:
     """Return the inputs of each named subset."""
     if not isinstance(subsets or {}, Mapping):
         raise InputError(f"subsets must be a dict from a name to columns, not {subsets!r}.")
-    return {str(k): suite.columns(v, f"The subset {k!r}") for k, v in (subsets or {}).items()}
+    return {
+        str(name): inputs_meant(members, inputs, panels, f"The subset {name!r}")
+        for name, members in (subsets or {}).items()
+    }
 
 
-def read_costs(costs: Any, suite: Suite) -> dict[tuple[str, ...], float] | None:
+def read_costs(
+    costs: Any, inputs: Sequence[str], panels: Groups
+) -> dict[tuple[str, ...], float] | None:
     """Return the price of each input or panel, by its columns."""
     if costs is None:
         return None
@@ -143,7 +167,7 @@ def read_costs(costs: Any, suite: Suite) -> dict[tuple[str, ...], float] | None:
     for name, cost in dict(costs).items():
         if not isinstance(cost, int | float | np.number) or not 0 <= cost < np.inf:
             raise InputError(f"The cost of {name!r} must be a number from 0 up, not {cost!r}.")
-        found[tuple(suite.columns([name], "A cost"))] = float(cost)
+        found[tuple(inputs_meant([name], inputs, panels, "A cost"))] = float(cost)
     if not any(found.values()):
         raise InputError("No input has a cost above 0, so there is no cheapest set to look for.")
     return found

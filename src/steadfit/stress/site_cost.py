@@ -79,8 +79,11 @@ def estimated(stored: Mapping[str, Any], lost: Mapping[str, float]) -> Cost:
     curve = {0.0: clean, 1.0: 0.0} | {float(rate): s for rate, s in stored["random"].items()}
     rate = taken.sum() / weight.sum()
     at_random = clean - np.interp(rate, *zip(*sorted(curve.items()), strict=True))
-    pairs = (1 - taken @ taken / taken.sum() ** 2) / max(
-        1 - weight @ weight / weight.sum() ** 2, 1e-9
-    )
+    pairs = _spread(taken) / max(_spread(weight), 1e-9)
     together = min(pairs, 1) * max(at_random - rate * alone.sum(), 0)
     return Cost(clean, float(max(clean - shares @ alone - together, min(clean, 0))), "model file")
+
+
+def _spread(amounts: np.ndarray) -> float:
+    """Return the chance that two parts of the total lie in different columns."""
+    return float(1 - amounts @ amounts / amounts.sum() ** 2)

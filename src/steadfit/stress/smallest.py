@@ -11,11 +11,12 @@ from scipy import sparse
 
 from steadfit.learn.folds import assign_folds
 from steadfit.learn.outcome import FLOOR, Outcome
+from steadfit.learn.parallel import blocks
 from steadfit.stats.estimate import Estimate
 from steadfit.stress.bench import Bench, Failure, only
 from steadfit.stress.gauge import Gauge, bounds
 from steadfit.stress.inputs import sample
-from steadfit.stress.models import Scorer
+from steadfit.stress.scorer import Scorer
 
 KEEP = 0.98
 """The share of its skill that a model keeps on its smallest set of inputs."""
@@ -64,17 +65,17 @@ class _Trial:
         """
         return np.asarray(self._moves(subsets) @ self.gauge.outcome.weight)
 
-    def worth(self, units: _Units) -> np.ndarray:
+    def worth(self, members: np.ndarray) -> np.ndarray:
         """Return roughly how far losing each of very many units moves the predictions.
 
         Each copy of a row loses its own random units, so a bounded number of rows tests them all.
         """
-        rng, shape = np.random.default_rng(self.gauge.seed), (len(self.rows), len(units.prices))
+        rng, shape = np.random.default_rng(self.gauge.seed), (len(self.rows), len(members))
         copies = max(20, min(_SCREENING_ROWS, _SCREENING_CELLS // shape[1]) // shape[0])
         rate = rng.uniform(0.05, 0.5, (shape[0], 1))
         lost = np.array([rng.random(shape) < rate for _ in range(copies)])
-        members = sparse.csr_array(units.members)
-        moves = self._moves([~(each @ members) for each in lost])
+        inputs = sparse.csr_array(members)  # (units, inputs)
+        moves = self._moves([~(each @ inputs) for each in lost])
         moves = (moves - moves.mean(axis=0)) * self.gauge.outcome.weight
         return np.asarray(sum(move @ each for move, each in zip(moves, lost, strict=True)))
 
@@ -101,11 +102,7 @@ def most_used(bench: Bench, scorer: Scorer, outcome: Outcome, seed: int) -> list
     trial = _Trial.of(bench, scorer, Gauge(outcome, seed=seed), rows, _ranking_rows(len(names)))
     each = np.eye(len(names), dtype=bool)
     try:
-        moves = (
-            trial.worth(_Units(each, np.ones(len(names))))
-            if len(names) > _MANY
-            else trial.distances(~each)
-        )
+        moves = trial.worth(each) if len(names) > _MANY else trial.distances(~each)
     except _GapsRefusedError:
         return None
     return [names[j] for j in np.argsort(-moves, kind="stable")]
@@ -178,7 +175,7 @@ def _by_worth(trial: _Trial, units: _Units, adding: bool) -> list[int]:
     are, the less any one of them tends to matter, as with the second of two copies.
     """
     if len(units.prices) > _MANY:
-        return list(np.argsort(-trial.worth(units) / units.prices, kind="stable").tolist())
+        return list(np.argsort(-trial.worth(units.members) / units.prices, kind="stable").tolist())
     left, moved = list(range(len(units.prices))), list[int]()
     change, candidates = np.zeros(len(left)), list(left)
     while len(left) > 1:
@@ -199,8 +196,7 @@ def _enough(trial: _Trial, units: _Units, order: list[int], full: Estimate) -> l
     growth = 1.3 if len(order) > _MANY else 1.08
     counts = [0, *np.unique(np.round(growth ** np.arange(70))).astype(int).tolist()]
     starts = [order[:count] for count in counts if count < len(order)]
-    for at in range(0, len(starts), _AT_ONCE):
-        lot = starts[at : at + _AT_ONCE]
+    for lot in (starts[block] for block in blocks(len(starts), _AT_ONCE)):
         for start, skill in zip(lot, trial.skills(list(map(units.available, lot))), strict=True):
             # Of many sets, the first to pass is likely a lucky one, so it must pass by a margin.
             if (ratio := skill / full).value - np.nan_to_num(ratio.se) >= KEEP:

@@ -82,11 +82,11 @@ def _labelled(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     codes, distinct = pd.factorize(values, sort=values.dtype != object)
     spellings: dict[str | None, str] = {}
     for value in distinct:
-        shown = f"{value:g}" if isinstance(value, float) else str(value).strip()
-        spellings.setdefault(category_key(value), shown)
-    spellings.pop(None, None)
-    numbers = {key: number for number, key in enumerate([*spellings, None])}
-    merged = np.array([*(numbers[category_key(value)] for value in distinct), numbers[None]])
+        # Groups are kept by name, so no two may share one: keys differ wherever groups do.
+        if (key := category_key(value)) is not None and key != UNRECORDED:
+            spellings.setdefault(key, key if isinstance(value, float) else str(value).strip())
+    numbers, unrecorded = {key: number for number, key in enumerate(spellings)}, len(spellings)
+    merged = np.array([*(numbers.get(category_key(v), unrecorded) for v in distinct), unrecorded])
     return merged[codes], [*spellings.values(), UNRECORDED]
 
 

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import joblib
-import numpy as np
 
 from steadfit import damage as kinds
 from steadfit.damage import Damage
 from steadfit.damage.summaries import measurements
 from steadfit.errors import InputError
+from steadfit.stress.conditions import Condition, name_of
 from steadfit.stress.models import unused
 from steadfit.stress.result import CLEAN
+from steadfit.stress.setting import inputs_meant
 from steadfit.table import Cells
-from steadfit.table.names import find_column, listing
+from steadfit.table.names import find_column
 
-DECLARED = "declared noise"
 REPEATS = 5
 """Random sets of columns are drawn this often, and their metrics are averaged."""
 
@@ -46,29 +45,6 @@ _WORDS: dict[str, tuple[Callable[[float, Any], Damage], Sequence[float]]] = {
 }
 _OTHER_WORDS = ("without", "random-panels", "strongest-columns", "each-panel", "each-column")
 WORDS = ("default", *_WORDS, *_OTHER_WORDS)
-
-
-@dataclass(frozen=True)
-class Condition:
-    """One damage at one level; see ``StressResult.conditions``.
-
-    A ``brief`` one, of many single columns, is not measured by subgroup or for coverage.
-    """
-
-    damage: Damage
-    name: str
-    level: float
-    kind: str = "single"
-    subject: str = ""
-    brief: bool = False
-
-    @property
-    def family(self) -> str:
-        return f"each {self.kind}" if self.kind in ("panel", "column") else self.name
-
-    @property
-    def repeats(self) -> int:
-        return REPEATS if _draws_columns(self.damage) else 1
 
 
 @dataclass
@@ -114,24 +90,13 @@ class Suite:
                 damage=each.damage.fit(self.reference),
                 kind="sweep" if names.count(each.name) > 1 else each.kind,
                 brief=many and each.kind == "column",
+                repeats=REPEATS if _draws_columns(each.damage) else 1,
             )
             for each in unique.values()
         ]
 
-    def columns(self, names: Any, role: str) -> list[str]:
-        """Return the inputs that some names mean; a panel's name stands for its members."""
-        found: list[str] = []
-        for name in [names] if isinstance(names, str) else names:
-            column = find_column(name, self.reference.names)
-            if column is None and isinstance(name, int) and 0 <= name < len(self.reference.names):
-                column = self.reference.names[name]
-            if column is None and name not in self.panels:
-                raise InputError(
-                    f"{role} names {name!r}, which is not an input. "
-                    f"The inputs are {listing(self.reference.names, 40)}."
-                )
-            found += self.panels[name] if column is None else [column]
-        return list(dict.fromkeys(found))
+    def _columns(self, names: Any, role: str) -> list[str]:
+        return inputs_meant(names, self.reference.names, self.panels, role)
 
     def _read(self, given: Any) -> list[Condition]:
         if given is None or isinstance(given, str):
@@ -150,14 +115,14 @@ class Suite:
 
     def _condition(self, damage: Damage) -> Condition:
         if isinstance(damage, kinds.Columns):
-            lost = self.columns(damage.columns, "A damage")
+            lost = self._columns(damage.columns, "A damage")
             damage = kinds.Columns(lost, damage.rate)
             panel = next((p for p, members in self.panels.items() if {*members} == {*lost}), None)
             if damage.rate == 1 and len(lost) == 1:
                 return Condition(damage, f"without {lost[0]}", 1.0, "column", lost[0])
             if damage.rate == 1 and panel is not None:
                 return Condition(damage, f"without {panel} panel", 1.0, "panel", panel)
-        return Condition(damage, _name(damage), float(damage.level))
+        return Condition(damage, name_of(damage), float(damage.level))
 
     def _default(self) -> list[Condition]:
         # Noise on a 0/1 flag or on a small code would test a value that cannot occur.
@@ -187,7 +152,7 @@ class Suite:
 
     def _parse_one(self, text: str) -> list[Condition]:
         word = re.split("[=@]", text)[0]
-        rest, word = text[len(word) :], re.sub("[ _]", "-", word.strip().lower())
+        rest, word = text[len(word) :], _word(word)
         if word not in (CLEAN, *WORDS):
             raise InputError(f"There is no damage {word!r}. The damages are {', '.join(WORDS)}.")
         if word in (CLEAN, "default"):
@@ -199,7 +164,7 @@ class Suite:
         numbers, _, listed = ("", "", rest[1:]) if word == "without" else rest.partition("@")
         whole = find_column(listed, self.reference.names) is not None  # a name may hold commas
         names = [listed] if whole else [name.strip() for name in listed.split(",") if name.strip()]
-        columns = self.columns(names, f"The damage {word}") or None
+        columns = self._columns(names, f"The damage {word}") or None
         if columns is None and word in ("without", "driven-by"):
             example = "without=alt,alp" if word == "without" else "driven-by=0.3@age"
             raise InputError(f"The damage {word} needs a column, as in {example}.")
@@ -211,14 +176,24 @@ class Suite:
         if word == "strongest-columns":
             usual = [count for count in (1, 2, 3, 5) if count < len(self.strongest)]
             sets = [list(self.strongest[: max(1, int(count))]) for count in levels or usual]
+            name = "strongest columns"
             return [
-                Condition(
-                    kinds.Columns(s), "strongest columns", float(len(s)), subject=", ".join(s)
-                )
-                for s in sets
+                Condition(kinds.Columns(lost), name, float(len(lost)), subject=", ".join(lost))
+                for lost in sets
             ]
         make, usual_levels = _WORDS[word]
         return self._read([make(level, columns) for level in levels or usual_levels])
+
+
+def includes_default(damages: Any) -> bool:
+    """Whether ``damages`` asks for the default suite."""
+    if isinstance(damages, list | tuple):
+        return any(map(includes_default, damages))
+    return damages is None or (isinstance(damages, str) and _word(damages) in ("", "default"))
+
+
+def _word(text: str) -> str:
+    return re.sub("[ _]", "-", text.strip().lower())
 
 
 def _levels(text: str, word: str) -> list[float]:
@@ -228,39 +203,6 @@ def _levels(text: str, word: str) -> list[float]:
         raise InputError(
             f"The levels of {word} must be numbers, as in {word}=0.2,0.5, but are {text!r}."
         ) from None
-
-
-def _name(damage: Damage) -> str:
-    """Name a damage with every setting but its level, so that like ones form one curve."""
-    if isinstance(damage, kinds.Chain):
-        later = [f"{_name(p)} {p.level:g}".removesuffix(" 1") for p in damage.parts[1:]]
-        return " + ".join([_name(damage.parts[0]), *later])
-    if isinstance(damage, kinds.Declared):
-        return f"declared {_name(damage.part)}"
-    if isinstance(damage, kinds.Columns):
-        return f"without {_few(damage.columns)}"
-    name, skipped = damage.name, {"rate", "side", "known", "offset", "columns"}
-    if isinstance(damage, kinds.Noise):
-        name, skipped = DECLARED if damage.known else name, skipped - {"rate"}
-    elif isinstance(damage, kinds.DrivenBy):
-        name = f"gaps driven by {damage.driver}"
-    elif isinstance(damage, kinds.Device) and not np.any(damage.offset):
-        name, skipped = "device scale", skipped | {"scale"}
-    fields: Any = dataclasses.fields(damage) if dataclasses.is_dataclass(damage) else ()
-    settings = [
-        f"{field.name} {value}"
-        for field in fields
-        if field.name not in skipped and field.default is not dataclasses.MISSING
-        if isinstance(value := getattr(damage, field.name), str | int | float)
-        if value != field.default
-    ]
-    name += f" in {_few(columns)}" if (columns := getattr(damage, "columns", None)) else ""
-    return f"{name} ({', '.join(settings)})" if settings else name
-
-
-def _few(columns: Sequence[str]) -> str:
-    names = [columns] if isinstance(columns, str) else list(map(str, columns))
-    return ", ".join(names) if len(names) <= 4 else f"{names[0]} and {len(names) - 1} others"
 
 
 def _draws_columns(damage: Damage) -> bool:

@@ -12,13 +12,13 @@ import numpy as np
 from steadfit.learn.outcome import Outcome
 from steadfit.stats.names import METRICS
 from steadfit.stats.units import benjamini_yekutieli
+from steadfit.stress.conditions import DECLARED
 from steadfit.stress.gauge import Metrics, averaged, bounds
 from steadfit.stress.measuring import Measured
-from steadfit.stress.models import COVERAGE
 from steadfit.stress.result import OVERALL
+from steadfit.stress.scorer import COVERAGE
 from steadfit.stress.smallest import KEEP
 from steadfit.stress.subgroups import SMALLEST_GROUP
-from steadfit.stress.suite import DECLARED
 from steadfit.table import Cells
 
 COMPARED = ("auroc", "auprc", "skill", "brier", "net_benefit", "rmse", "mae")

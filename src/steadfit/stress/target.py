@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from steadfit.errors import InputError, warn
+from steadfit.stress.models import classes_of
 from steadfit.table import Labels, read_outcome
 from steadfit.table.names import listing
 
@@ -102,12 +103,6 @@ class Target:
             f"{listing(self.labels.classes)}, in that order, as LabelEncoder numbers them."
         )
         return self.order
-
-
-def classes_of(model: Any) -> np.ndarray | None:
-    """Return a fitted classifier's classes; None for any other model."""
-    classes = getattr(model, "classes_", None)
-    return np.asarray(classes) if classes is not None and len(classes) else None
 
 
 def _regresses(model: Any) -> bool:
