@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
-from steadfit.report.reading import Measured, Reading, panel_name
-from steadfit.report.robustness import MATERIAL, Finding, miscalibration
+from steadfit.report.conditions import panel_name
+from steadfit.report.page import Finding
+from steadfit.report.reading import Measured, Reading
+from steadfit.report.robustness import MATERIAL, miscalibration
 from steadfit.report.words import capital, count, listed, number, percent
 from steadfit.stats.names import METRICS
 from steadfit.stress.result import CLEAN, OVERALL

@@ -4,8 +4,9 @@ import textwrap
 from typing import Any
 
 from steadfit.report import deployment, robustness
+from steadfit.report.page import Finding
 from steadfit.report.reading import Reading
-from steadfit.report.robustness import Finding, no_model
+from steadfit.report.robustness import no_model
 from steadfit.report.words import count, percent, printable
 from steadfit.stress.result import StressResult
 
@@ -63,10 +64,7 @@ def summary(result: StressResult, width: int = 88) -> str:
 
 def setting(reading: Reading) -> str:
     """Say what was predicted, and on which rows it was measured."""
-    study = reading.study
-    rows = count(study.rows, "row")
-    if study.patients and study.patients != study.rows:
-        rows += f" from {count(study.patients, 'patient')}"
+    study, rows = reading.study, reading.rows_in_words
     if reading.binary:
         aim = f"{study.target} = {study.event}".removeprefix("outcome = ")
         share = f"{'weighted ' * study.weighted}{percent(study.prevalence, 1)}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,20 +13,15 @@ import pandas as pd
 from steadfit.learn.imputing import TableImputer
 from steadfit.report import page
 from steadfit.report.charts import Chart, Panel, Series
+from steadfit.report.page import Finding
 from steadfit.report.words import count, listed, number, percent, printable
-from steadfit.table import Column, as_frame, collecting
+from steadfit.table import Column, as_frame, category_key, collecting
 
 SAMPLED_CELLS = 400_000
 _FEWEST_SHOWN = 10
 _MOST_PANELS, _MOST_LEVELS = 36, 8
 WEAK = 0.05
 _KINDS = ("Observed", "Filled (best guess)", "Filled (one random draw)")
-
-
-class _Finding(NamedTuple):
-    headline: str
-    detail: str
-    concern: bool = False
 
 
 @dataclass
@@ -84,10 +79,10 @@ def imputation_report(
     )
 
 
-def _findings(imputer: TableImputer, scores: pd.DataFrame, rows: int) -> list[_Finding]:
+def _findings(imputer: TableImputer, scores: pd.DataFrame, rows: int) -> list[Finding]:
     gapped, total = scores[scores.gaps > 0], int(scores.gaps.sum())
     findings = [
-        _Finding(
+        Finding(
             f"{count(total, 'cell')} filled, in {count(len(gapped), 'column')}.",
             f"That is {percent(total / max(rows * len(scores), 1))} of the modelled cells. "
             "Observed cells are unchanged.",
@@ -96,23 +91,23 @@ def _findings(imputer: TableImputer, scores: pd.DataFrame, rows: int) -> list[_F
     if len(good := gapped[gapped.skill >= 0.5].sort_values("skill", ascending=False)):
         detail = "Fills have at most half the error of a plain guess in"
         headline = f"{count(len(good), 'column')} can be filled well."
-        findings.append(_Finding(headline, f"{detail} {listed(good.index)}."))
+        findings.append(Finding(headline, f"{detail} {listed(good.index)}."))
     if len(weak := gapped[gapped.skill < WEAK].sort_values("gaps", ascending=False)):
         headline = f"The rest of a row says little about {count(len(weak), 'column')}."
         detail = (
             f"Fills in {listed(weak.index)} are hardly better than the mean or the commonest "
             "level. Do not read them as measurements; for an analysis, use several random draws."
         )
-        findings.append(_Finding(headline, detail, True))
+        findings.append(Finding(headline, detail, True))
     if len(unscored := gapped[gapped.error.isna()]):
         detail = f"There are too few known values in {listed(unscored.index)}."
         findings.append(
-            _Finding(f"{count(len(unscored), 'column')} could not be scored.", detail, True)
+            Finding(f"{count(len(unscored), 'column')} could not be scored.", detail, True)
         )
     empty = [column.name for column in imputer.schema_.columns if column.empty]
     if untouched := [*empty, *imputer.schema_.left_out]:
         detail = f"Identifiers, free text and empty columns are not modelled: {listed(untouched)}."
-        findings.append(_Finding(f"{count(len(untouched), 'column')} left as given.", detail))
+        findings.append(Finding(f"{count(len(untouched), 'column')} left as given.", detail))
     return findings
 
 
@@ -155,7 +150,8 @@ def _correction_table(
         both, score, before = values[:, [a, b]], scores.loc[exact], np.nan
         both = both[~np.isnan(both).any(1)]
         if len(both) >= _FEWEST_SHOWN and columns[a].categories and columns[b].categories:
-            said, right = (np.array(columns[j].categories, dtype=str) for j in (a, b))
+            # Spellings of one level, such as Yes and yes, agree.
+            said, right = (np.array([*map(category_key, columns[j].categories)]) for j in (a, b))
             before = np.mean(said[both[:, 0].astype(int)] != right[both[:, 1].astype(int)])
         elif len(both) >= _FEWEST_SHOWN and not (columns[a].categories or columns[b].categories):
             before = np.sqrt(np.mean(np.diff(both) ** 2))

@@ -1,17 +1,25 @@
-"""The frame that every report shares: templates, tables and the notebook view."""
+"""The frame that every report shares: templates, findings, tables and the notebook view."""
 
 import html
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
 from steadfit import __version__
 from steadfit.atomic import replacing
 from steadfit.report import words
+
+
+class Finding(NamedTuple):
+    """A plain statement, the numbers behind it, and whether it should worry the reader."""
+
+    headline: str
+    detail: str
+    concern: bool = False
 
 
 @dataclass(frozen=True)

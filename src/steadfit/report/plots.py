@@ -11,7 +11,8 @@ import pandas as pd
 
 from steadfit.errors import InputError
 from steadfit.report.charts import Chart, Panel, Series, on_one_scale
-from steadfit.report.reading import Condition, Measured, Reading, wording
+from steadfit.report.conditions import Condition, wording
+from steadfit.report.reading import Measured, Reading
 from steadfit.report.words import capital, count, percent
 from steadfit.stats.names import METRICS
 from steadfit.stress.result import CLEAN, StressResult

@@ -1,6 +1,7 @@
 """The methods paragraph, for pasting into a paper."""
 
-from steadfit.report.reading import Reading, wording
+from steadfit.report.conditions import wording
+from steadfit.report.reading import Reading
 from steadfit.report.words import count, listed, percent
 
 _SKILL = "Skill was 100 × (1 − log-loss / log-loss of predicting the observed class frequencies)."
@@ -22,10 +23,7 @@ def paragraph(reading: Reading) -> str:
 
 
 def _design(reading: Reading) -> str:
-    study = reading.study
-    rows = count(study.rows, "row")
-    if study.patients and study.patients != study.rows:
-        rows += f" from {count(study.patients, 'patient')}"
+    study, rows = reading.study, reading.rows_in_words
     how = {
         "split": f"on {rows} held out from training",
         "test table": f"on a separate test table of {rows}",

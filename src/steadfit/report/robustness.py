@@ -1,9 +1,10 @@
 """Findings on how good the model is, and what damage does to it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from steadfit.report.reading import Condition, Measured, Reading, written
+from steadfit.report.conditions import Condition
+from steadfit.report.page import Finding
+from steadfit.report.reading import Measured, Reading, written
 from steadfit.report.words import capital, count, listed, number, percent
 from steadfit.stats.names import METRICS
 
@@ -14,22 +15,10 @@ _FRACTIONS = {"a fifth": 1 / 5, "a quarter": 1 / 4, "a third": 1 / 3, "half": 1 
 _FRACTIONS |= {"two thirds": 2 / 3, "three quarters": 3 / 4}
 
 
-class Finding(NamedTuple):
-    """A plain statement, the numbers behind it, and whether it should worry the reader."""
-
-    headline: str
-    detail: str
-    concern: bool = False
-
-
 def no_model(reading: Reading) -> str:
     """Name the yardstick that skill is measured from."""
     what = {"binary": "average risk", "multiclass": "class frequencies", "regression": "average"}
     return f"giving everyone the {what[reading.study.task]}"
-
-
-def _named(reading: Reading, metric: str, measured: Measured) -> str:
-    return f"{METRICS[metric].label} {reading.quoted(metric, measured)}"
 
 
 def baseline(reading: Reading) -> Iterator[Finding]:

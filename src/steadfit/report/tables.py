@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from steadfit.report.conditions import wording
 from steadfit.report.deployment import against_rivals
 from steadfit.report.page import Cell, Table
-from steadfit.report.reading import Measured, Reading, wording, written
+from steadfit.report.reading import Measured, Reading, written
 from steadfit.report.words import BLANK, capital, number, p_value, percent
 from steadfit.stats.names import METRICS
 from steadfit.stress.result import CLEAN, OVERALL
@@ -207,10 +208,9 @@ def appendix(reading: Reading) -> list[Table]:
     for model in reading.models:
         singles = [c for c in reading.conditions if c.kind == "column"]
         singles.sort(key=lambda c: reading.value("skill", c, model).value)
+        others = [c for c in reading.conditions if c.kind != "column"]
         rows: Rows = []
-        for c in [c for c in reading.conditions if c.kind != "column"] + singles[
-            :MOST_SINGLE_INPUTS
-        ]:
+        for c in others + singles[:MOST_SINGLE_INPUTS]:
             failure = failed.get((model, c.damage, c.level))
             name = Cell(capital(c.phrase), f"{failure.reason} ({failure.error})" if failure else "")
             cells = [reading.value(m, c, model).cell(m) for m in reading.metrics]

@@ -35,6 +35,4 @@ METRICS = {
     "r2": Metric("R²", "higher"),
     "bias": Metric("Bias", None, 0.0, None),
     "coverage": Metric("Coverage", None),
-    "set_size": Metric("Set size", "lower", digits=2),
-    "interval_width": Metric("Interval width", "lower", digits=None),
 }
