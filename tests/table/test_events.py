@@ -93,6 +93,15 @@ def test_dates_include_the_far_end_and_give_ages_in_days(spell):
     assert last_in_window(events, samples, "419min").iloc[0, 2:].isna().all()
 
 
+def test_the_kind_of_space_in_a_signal_does_not_matter():
+    events = table((1, 1, "Base excess", 2.0), (1, 2, "base\u00a0 excess", 3.0))
+    assert last_in_window(events, at((1, 5)), ages=False).iloc[0].to_dict() == {
+        "id": 1,
+        "time": 5,
+        "Base excess": 3,
+    }
+
+
 def test_an_event_a_microsecond_late_is_not_read():
     now = pd.Timestamp("2150-01-01 08:00")
     events = table((1, now, "k", 4.0), (1, now + pd.Timedelta(1, "us"), "k", 9.0))

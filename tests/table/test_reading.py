@@ -158,6 +158,12 @@ def test_long_columns_are_typed_on_several_threads(read, monkeypatch):
     assert frame.drop_duplicates().to_dict("list") == {"a": [1.5], "b": ["x"], "c": [2]}
 
 
+def test_a_fault_met_while_reading_ahead_is_named(read, monkeypatch):
+    monkeypatch.setattr("pyarrow.cpu_count", lambda: 2)
+    with pytest.raises(InputError, match="Row 202 has 3 fields"):
+        read("a,b\n" + "1,2\n" * 200 + "1,2,3\n")
+
+
 def test_late_cells_decide_for_every_batch(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK", 1)
     rows = ["7;1.200;01/02/2024;3;x"] * 9000 + ["007;1.200,5;25/02/2024;0,4;café"]
@@ -194,6 +200,11 @@ def test_a_category_reads_the_same_in_a_one_row_file(read):
     for level in ("None", "-", "<30", "?"):
         assert read(f"pain,x\n{level},1\n")["pain"].tolist() == [level]
     assert read("pain,x\nNone,1\n2,1\n")["pain"].tolist() == ["None", "2"]
+
+
+def test_utf8_with_few_words_is_not_taken_for_windows_1252(read):
+    rows = [f"{i},2024-02-02 06:13:00,Base excess,−{i}.87\n" for i in range(1, 40)]
+    assert read("id,time,signal,value\n" + "".join(rows))["value"][0] == -1.87
 
 
 def test_chosen_columns(read):

@@ -99,3 +99,11 @@ def test_refusals(tmp_path):
         write_batches([pd.DataFrame({"a": [1]}), pd.DataFrame({"b": [1]})], tmp_path / "t.csv")
     with pytest.raises(InputError, match="Excel sheet holds no more"):
         write_table(pd.DataFrame({"a": np.zeros(limits.SHEET_ROWS + 1)}), tmp_path / "t.xlsx")
+
+
+def test_long_columns_that_repeat_are_written_exactly(tmp_path, monkeypatch):
+    monkeypatch.setattr("pyarrow.cpu_count", lambda: 2)
+    cells = np.tile([0.1 + 0.2, np.nan, 123456789012.0, -np.inf], 5000)
+    write_table({"x": cells, "n": np.arange(20_000)}, path := tmp_path / "t.csv")
+    spelled = ["0.30000000000000004", "", "123456789012", "-inf"]
+    assert path.read_text().split() == ["x,n", *(f"{spelled[n % 4]},{n}" for n in range(20_000))]

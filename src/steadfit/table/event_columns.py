@@ -65,7 +65,7 @@ class Codes:
     Parameters
     ----------
     any_case : bool
-        Whether ``wbc`` is ``WBC``.
+        Whether ``wbc`` is ``WBC``, and all spaces within a label are alike.
     any_zeros : bool
         Whether ``007`` is ``7``, as it must be where one table holds the labels as numbers.
     """
@@ -126,7 +126,9 @@ class Codes:
         keys, whole = np.empty(len(text), np.int64), matches(text, r"^(0|[1-9]\d{0,17})$")
         keys[whole] = text.filter(whole).cast(pa.int64()).to_numpy()
         rest, book = text.filter(~whole), self._texts
-        words = (pc.utf8_lower(rest) if self.any_case else rest).to_pylist()
+        if self.any_case:
+            rest = pc.replace_substring_regex(pc.utf8_lower(rest), r"[\s\pZ]+", " ")
+        words = rest.to_pylist()
         if learn:
             keys[~whole] = [book.setdefault(word, -1 - len(book)) for word in words]
         else:

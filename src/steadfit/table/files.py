@@ -19,6 +19,7 @@ PARQUET = (".parquet", ".parq", ".pq")
 STATISTICAL = (".dta", ".sas7bdat", ".xpt")
 _SIGNATURES = {b"PAR1": ".parquet", b"PK\x03\x04": ".xlsx", b"\xd0\xcf\x11\xe0": ".xls"}
 _UNREAD = (".zip", ".xz", ".7z", ".sav", ".rds", ".rdata", ".feather", ".pdf", ".docx", ".pkl")
+_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf_16", "cp1252": "cp1252"}
 _PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
@@ -66,10 +67,13 @@ def encoding_of(path: Path) -> str:
     if len(sample) == 2**17:  # end on a whole character, in UTF-16 and in UTF-8
         end = max(sample.rfind(b"\n"), sample.rfind(b"\r"))
         sample = sample[: (end + 2) // 2 * 2].rstrip(bytes(range(0xC2, 0xF5)))
-    found = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if found is None:
-        raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return "utf-8-sig" if found.encoding == "utf_8" else found.encoding
+    # The library's favourite can be Windows-1252 for UTF-8 with few words, so the order is ours.
+    found = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=1.0)
+    possible = {match.encoding for match in found}
+    for name, codec in _ENCODINGS.items():
+        if name in possible:
+            return codec
+    raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
 
 
 @contextmanager
