@@ -220,3 +220,11 @@ def test_bands_and_classes_that_look_like_limits_stay_categories(cli, ward, tmp_
     assert set(table["probability_of"]) == {">30"}
     expected = load(tmp_path / "model").predict_proba(old)[:, 1]
     np.testing.assert_allclose(table["probability"], expected, atol=1e-9)
+
+
+def test_jobs_also_holds_the_threads_that_read_and_write(cli, ward, monkeypatch):
+    counts = []
+    monkeypatch.setattr("pyarrow.cpu_count", lambda: 8)
+    monkeypatch.setattr("pyarrow.set_cpu_count", counts.append)
+    cli("predict", ward.model, ward.file, "--jobs", 1)
+    assert counts == [1]

@@ -16,9 +16,18 @@ from steadfit.atomic import check_writable, is_stream
 from steadfit.errors import InputError
 
 
-def option(flag: str, metavar: str, text: str) -> Any:
+def option(flag: str, metavar: str, text: str, **more: Any) -> Any:
     """Declare an option that shows no default."""
-    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False, **more)
+
+
+def _limit_arrow(jobs: int | None) -> int | None:
+    """Hold the reading and writing of files, which go by Arrow's count of cores, to ``--jobs``."""
+    if jobs and jobs > 0:
+        import pyarrow as pa
+
+        pa.set_cpu_count(min(jobs, pa.cpu_count()))
+    return jobs
 
 
 Texts = list[str] | None
@@ -106,7 +115,10 @@ Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="The rando
 Sheet = Annotated[
     str | None, option("--sheet", "NAME", "A workbook's sheet; else the first large one.")
 ]
-Jobs = Annotated[int | None, option("--jobs", "N", "How many threads; by default, every core.")]
+Jobs = Annotated[
+    int | None,
+    option("--jobs", "N", "How many threads; by default, every core.", callback=_limit_arrow),
+]
 Scheduler = Annotated[
     str | None, option("--scheduler", "ADDRESS", "Run on the Dask cluster at this address.")
 ]

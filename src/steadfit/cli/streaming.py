@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from steadfit.cli import options
 from steadfit.cli.data import chosen_rows
@@ -151,6 +150,8 @@ def partitions(job: Job, tally: Tally, remote: bool) -> Iterator[pd.DataFrame] |
 
 
 def _rows(part: Path) -> int:
+    import pyarrow.parquet as pq
+
     try:
         return int(pq.read_metadata(part).num_rows)
     except pa.ArrowException as error:
