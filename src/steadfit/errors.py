@@ -1,5 +1,6 @@
 """The error and the warning that bad input gets."""
 
+import contextlib
 import warnings
 from pathlib import Path
 
@@ -16,7 +17,8 @@ def warn(message: str) -> None:
     """Give an :class:`InputWarning` that points at the first caller outside the package."""
     import inspect
 
-    level, frame, package = 1, inspect.currentframe(), str(Path(__file__).parent)
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    inside = str(Path(__file__).parent), contextlib.__file__  # the second wraps decorated methods
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_code.co_filename.startswith(inside):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, InputWarning, stacklevel=level)

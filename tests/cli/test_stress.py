@@ -156,3 +156,11 @@ def test_check_reports_costs_and_writes_a_profile(run, tmp_path):
     measured = run("check line.pkl new.csv --trust-pickle --train rows.csv --target died --strict")
     assert (measured.exit_code, "95% interval" in measured.stdout) == (3, True), measured.output
     assert run("check risk.steadfit rows.csv --strict").exit_code == 0
+
+
+def test_many_numbered_sites_are_not_cut_into_quartiles(run):
+    rows = pd.read_csv("rows.csv")
+    rows.assign(site=100 + rows.index % 13).to_csv("rows.csv", index=False)
+    line = "stress line.pkl rows.csv --target died --sites site --resamples 20 --trust-pickle"
+    assert run(f"{line} --json out.json").exit_code == 0
+    assert len({row["group"] for row in read("out.json")["subgroups"]}) == 13

@@ -2,10 +2,11 @@ import threading
 
 import joblib
 import pytest
+from threadpoolctl import threadpool_info
 
 from steadfit.errors import InputError
 from steadfit.learn import parallel
-from steadfit.learn.parallel import cores, run_all
+from steadfit.learn.parallel import cores, limited, run_all, side_by_side, small_matrices
 
 
 @pytest.fixture(autouse=True)
@@ -55,3 +56,27 @@ def test_work_stays_local_inside_another_threaded_joblib_loop():
 
     found = joblib.Parallel(2, backend="threading")(joblib.delayed(outer)() for _ in range(2))
     assert found == [[2, 2]] * 2
+
+
+def test_two_functions_run_at_once_with_half_of_the_cores_or_else_in_turn():
+    together = threading.Barrier(2, timeout=20)
+
+    def meet():
+        together.wait()
+        return cores()
+
+    assert side_by_side(meet, meet, None) == (4, 4)
+    assert side_by_side(cores, threading.get_ident, None, when=False) == (8, threading.get_ident())
+
+
+def test_blas_keeps_to_the_lowest_limit_and_then_goes_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    before = threads()
+    with limited(2):
+        with small_matrices():
+            inner = min(threads())
+        outer = threads()
+    assert (inner, threads()) == (1, before)
+    assert 2 in outer

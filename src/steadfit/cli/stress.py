@@ -139,6 +139,9 @@ def stress(
         X, names = inputs_of(table, models.values()), list(table.frame.columns)
         panels = options.panels(panel, X.columns)
         by = options.columns([*filter(None, [sites]), *(subgroup or ())], names, "--subgroup")
+        subgroups = {name: table.frame[name] for name in by}
+        if sites:
+            subgroups[by[0]] = subgroups[by[0]].astype("category")  # labels, even if numbered
         if not group:
             named = [*X.columns, *table.undropped_ids]
             for finding in repeating_patients(table.frame[list(dict.fromkeys(named))]):
@@ -167,7 +170,7 @@ def stress(
             subsets={k: v.split(",") for k, v in options.pairs(subset, "--subset")},
             costs=_costs(cost),
             subsets_per_size=subsets_per_size,
-            subgroups={name: table.frame[name] for name in by},
+            subgroups=subgroups,
             groups=table.groups,
             sample_weight=table.weight,
             threshold=threshold,

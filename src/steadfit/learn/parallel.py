@@ -1,5 +1,6 @@
 """Running independent pieces of work side by side: on threads, or on a Dask cluster."""
 
+import operator
 import os
 import threading
 import warnings
@@ -75,6 +76,20 @@ def run_all(
         return list(joblib.Parallel(n_jobs=workers, backend="threading")(calls))
 
 
+def side_by_side(
+    first: Callable[[], Item], second: Callable[[], Result], n_jobs: int | None, when: bool = True
+) -> tuple[Item, Result]:
+    """Call two functions on this machine, at once and with half of the cores each.
+
+    They take turns unless ``when``, and on a cluster, so that their own pieces can go there.
+    """
+    if not when or _backend_is_remote():
+        return first(), second()
+    calls: list[Callable[[], Any]] = [first, second]
+    one, other = run_all(operator.call, calls, n_jobs)
+    return one, other
+
+
 @contextmanager
 def small_matrices() -> Iterator[None]:
     """Hold BLAS to one thread: on small matrices its idle threads only slow LightGBM's down."""
@@ -141,28 +156,33 @@ def _machine_cores() -> int:
 
 
 class _BlasLimit:
-    """BLAS has one thread count for the process: the first caller sets it, the last restores it."""
+    """BLAS has one thread count for the process: the lowest that any caller now asks for."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.callers = 0
+        self.asked: list[int] = []
         self.pools: Any = None
         self.limit: Any = None
 
     @contextmanager
     def limited(self, threads: int) -> Iterator[None]:
-        with self.lock:
-            if not self.callers:
-                self.pools = self.pools or ThreadpoolController()
-                self.limit = self.pools.limit(limits=threads, user_api="blas")
-            self.callers += 1
+        self._change(self.asked.append, threads)
         try:
             yield
         finally:
-            with self.lock:
-                self.callers -= 1
-                if not self.callers:
-                    self.limit.restore_original_limits()
+            self._change(self.asked.remove, threads)
+
+    def _change(self, edit: Callable[[int], None], threads: int) -> None:
+        with self.lock:
+            before = min(self.asked, default=None)
+            edit(threads)
+            if (now := min(self.asked, default=None)) == before:
+                return
+            if before is not None:
+                self.limit.restore_original_limits()
+            if now is not None:
+                self.pools = self.pools or ThreadpoolController().select(user_api="blas")
+                self.limit = self.pools.limit(limits=now)
 
 
 _blas = _BlasLimit()

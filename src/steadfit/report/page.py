@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from steadfit import __version__
-from steadfit.atomic import replacing
+from steadfit.atomic import write_text
 from steadfit.report import words
 
 
@@ -63,8 +63,7 @@ def render(template: str, path: str | os.PathLike[str] | None = None, **context:
     """Fill a template that extends ``base.html``; write the page too if given a path."""
     text = _environment().get_template(template).render(version=__version__, **context)
     if path is not None:
-        with replacing(path) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+        write_text(path, text)
     return text
 
 

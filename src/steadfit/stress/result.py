@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from steadfit.atomic import replacing
+from steadfit.atomic import write_text
 
 CLEAN = "clean"
 """The name of the condition that leaves the table as it is. Its level is 0."""
@@ -235,8 +235,7 @@ class StressResult:
             )
         text = json.dumps(content, allow_nan=False)
         if path is not None:
-            with replacing(path) as temporary:
-                temporary.write_text(text, encoding="utf-8")
+            write_text(path, text)
         return text
 
     @classmethod

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from steadfit.atomic import replacing
+from steadfit.atomic import replacing, write_text
 from steadfit.errors import InputError
 from steadfit.lazy import require
 from steadfit.learn.outcome import Outcome
@@ -132,8 +132,7 @@ class Backbone:
         folder.mkdir(parents=True, exist_ok=True)
         with replacing(folder / "model.safetensors") as temporary:
             temporary.write_bytes(safetensors.numpy.save(self.weights))
-        with replacing(folder / "config.json") as temporary:
-            temporary.write_text(json.dumps(config, indent=1), encoding="utf-8")
+        write_text(folder / "config.json", json.dumps(config, indent=1))
 
     def _module(self, own: Any) -> Any:
         import torch

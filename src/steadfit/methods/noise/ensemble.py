@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from sklearn.base import clone, is_classifier
-from sklearn.ensemble import VotingClassifier, VotingRegressor
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
@@ -16,7 +15,7 @@ def perturbed_ensemble(
     injector: NoiseInjector | None = None,
     members: int = 10,
     n_jobs: int | None = None,
-) -> VotingClassifier | VotingRegressor:
+) -> BaseEstimator:
     """Return an unfitted average of copies of an estimator, each behind its own noise.
 
     Parameters
@@ -28,6 +27,8 @@ def perturbed_ensemble(
     members : int
     n_jobs : int, optional
     """
+    from sklearn.ensemble import VotingClassifier, VotingRegressor
+
     COUNT.check("members", members)
     injector = injector or NoiseInjector()
     seeds = check_random_state(injector.random_state).randint(2**31, size=members).tolist()
