@@ -1,6 +1,6 @@
 """Take one part out of the default at a time: ``python -m benchmarks.robustness.ablation DATA``.
 
-It runs on a development split, which no other published figure uses.
+It runs on splits which no other published figure uses.
 """
 
 import sys
@@ -8,6 +8,7 @@ import time
 import warnings
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import product
 from unittest import mock
 
 import pandas as pd
@@ -18,7 +19,7 @@ from benchmarks.robustness import suite
 from steadfit import RobustClassifier, damage
 from steadfit.robust import base, effort, rehearsal
 
-SPLIT = 100
+SPLITS = (200, 201, 202)
 
 
 def setting(**changes):
@@ -42,12 +43,14 @@ def main(data):
         "rehearsal of tails": rehearsing(lambda part: not isinstance(part, damage.Tail)),
         "the network": setting(steps=0),
         "its restoring loss": setting(restoring=0),
+        "its thresholds from trees": setting(cuts=0),
         "soft labels": setting(teaching=0),
-        "trees with random splits": setting(plain=1),
     }
-    splits = [load(data, name).split(SPLIT, 3000, 1500) for name in suite.TABLES["suite"].split()]
-    tasks = [(train, test, suite.conditions(train, test, SPLIT)) for train, test in splits]
-    RobustClassifier().fit(splits[0][0].X[:50], splits[0][0].y[:50])
+    tasks = []
+    for name, seed in product(suite.TABLES["suite"].split(), SPLITS):
+        train, test = load(data, name).split(seed, 3000, 1500)
+        tasks.append((train, test, suite.conditions(train, test, seed)))
+    RobustClassifier().fit(train.X[:50], train.y[:50])
     rows = []
     for name, change in variants.items():
         scores, seconds = [], 0.0

@@ -10,11 +10,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from steadfit import InputError, RobustClassifier, RobustRegressor, damage, load, save
+from steadfit.errors import InputWarning
 from steadfit.nn import runtime
 
 NAMES = ["crp", "wbc", "urea", "age", "noise"]
@@ -124,7 +126,11 @@ LOSSES = [
 def test_sets_and_intervals_keep_their_level(model, regressor, loss):
     table = loss.apply(NEW).table
     sets = model.predict_set(table, 0.9)
-    assert [sets[~NEW_Y, 0].mean(), sets[NEW_Y, 1].mean()] == pytest.approx([0.9, 0.9], abs=0.035)
+    # Rows of which nothing is known are all alike, so no class can be ruled out for any of them.
+    known = table.notna().any(axis=1).to_numpy()
+    assert sets[~known].all()
+    covered = [sets[known & ~NEW_Y, 0].mean(), sets[known & NEW_Y, 1].mean()]
+    assert covered == pytest.approx([0.91, 0.91], abs=0.04)
     low, high = (regressor.predict_interval(table, 0.9).T - 100) / 10
     assert ((low < NEW_LEVEL) & (high > NEW_LEVEL)).mean() == pytest.approx(0.9, abs=0.03)
 
@@ -209,6 +215,34 @@ def test_three_classes_get_calibrated_probabilities():
         (chances.argmax(1) == truth).mean(), abs=0.04
     )
     assert (fitted.predict(NEW) == classes[truth]).mean() > 0.65
+
+
+def test_the_network_is_handed_a_threshold_that_decides_the_outcome():
+    table = X[:1000].assign(ward=np.resize(["a", "b", "c"], 1000))[["ward", *NAMES]]
+    with pytest.warns(InputWarning, match="almost perfectly") as caught:
+        fitted = RobustClassifier().fit(table, table.urea > 0.7)
+    assert caught[0].filename == __file__
+    weights = fitted.ensemble_.network.weights
+    assert (weights["cut_term"][:, 0] == NAMES.index("urea")).all()
+    assert weights["cut_at"][:, 0, 0] == pytest.approx(
+        norm.ppf((table.urea < 0.7).mean()), abs=0.05
+    )
+
+
+def test_a_table_of_categories_alone_is_learnt():
+    table = (X[:400] > 0).astype(str)
+    assert (
+        roc_auc_score(NEW_Y, risk(RobustClassifier().fit(table, Y[:400]), (NEW > 0).astype(str)))
+        > 0.75
+    )
+
+
+def test_a_fit_that_fails_leaves_no_model():
+    failed = RobustClassifier(device="abacus")
+    with pytest.raises(InputError, match="abacus"):
+        failed.fit(X[:60], Y[:60])
+    with pytest.raises(NotFittedError):
+        failed.predict(NEW)
 
 
 def test_a_worker_process_trains_the_same_network(monkeypatch):

@@ -1,7 +1,7 @@
-"""Write a version 1 model file, with its outputs, for each estimator that has none yet.
+"""Write a model file of the current format, with its outputs, for each estimator that is named.
 
-Run ``python tests/store/make_fixtures.py``. The files stand for those that users already hold, so
-once a format is released they are never written again; until then, ``--again`` replaces them.
+Run ``python tests/store/make_fixtures.py NAME`` for a new estimator, or one whose stored form has
+changed. The files stand for those that users already hold, so none is ever written again.
 """
 
 import sys
@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from steadfit import damage, load, save
-from steadfit.store.registry import ESTIMATORS, find
+from steadfit.store.file import FORMAT_VERSION
+from steadfit.store.registry import find
 
 FOLDER = Path(__file__).parent / "version1"
 PANELS = {"blood": ["lab"], "history": ["smoker"]}
@@ -68,9 +69,9 @@ def images(rows, seed, folder):
     return pd.DataFrame({"image": [f"{number}.png" for number in range(rows)]}), marked
 
 
-def opened(name):
+def opened(name, folder=FOLDER):
     """Load a stored file. The image scorer's backbone is plain pixels, to do without timm."""
-    model = load(FOLDER / f"{name}.steadfit")
+    model = load(folder / f"{name}.steadfit")
     if name == "ImageScorer":
         import torch
 
@@ -112,16 +113,14 @@ def new_rows(name):
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
-    if not (FOLDER / "rows.parquet").exists():
-        table(12, 1)[0].to_parquet(FOLDER / "rows.parquet")
-        images(2, 1, FOLDER)
-    for name in [word for word in sys.argv[1:] if word != "--again"] or ESTIMATORS:
-        path = FOLDER / f"{name}.steadfit"
-        if "--again" in sys.argv or not path.exists():
-            save(model := fitted(name), path)
-            expected = outputs(opened(name), new_rows(name))
-            if name != "ImageScorer":
-                pd.testing.assert_frame_equal(outputs(model, new_rows(name)), expected)
-            expected.to_parquet(path.with_suffix(".parquet"))
-            print(f"{path.name}: {path.stat().st_size / 1024:.0f} KiB")
+    folder = FOLDER.with_name(f"version{FORMAT_VERSION}")
+    folder.mkdir(exist_ok=True)
+    for name in sys.argv[1:]:
+        if (path := folder / f"{name}.steadfit").exists():
+            sys.exit(f"{path} exists already.")
+        save(model := fitted(name), path)
+        expected = outputs(opened(name, folder), new_rows(name))
+        if name != "ImageScorer":
+            pd.testing.assert_frame_equal(outputs(model, new_rows(name)), expected)
+        expected.to_parquet(path.with_suffix(".parquet"))
+        print(f"{path.name}: {path.stat().st_size / 1024:.0f} KiB")

@@ -37,7 +37,7 @@ def write(tmp_path):
 
 def test_the_file_is_json_lightgbm_text_and_safetensors(members):
     assert list(members)[:4] == ["manifest.json", "model.json", "arrays.safetensors", "trees/0.txt"]
-    assert json.loads(members["manifest.json"])["format_version"] == 1
+    assert json.loads(members["manifest.json"])["format_version"] == 2
     assert members["trees/0.txt"].startswith(b"tree\n")
 
 
@@ -100,8 +100,8 @@ def test_an_altered_or_missing_member_is_never_parsed(members, write, name):
 
 
 def test_a_newer_format_says_to_upgrade(members, write):
-    members["manifest.json"] = json.dumps({"format": "steadfit", "format_version": 2})
-    with pytest.raises(InputError, match=r"format version 2.*upgrade"):
+    members["manifest.json"] = json.dumps({"format": "steadfit", "format_version": 3})
+    with pytest.raises(InputError, match=r"format version 3.*upgrade"):
         load(write(members))
 
 

@@ -151,19 +151,15 @@ class TablePredictor(TableEstimator):
         error_sd, grades = getattr(self, "error_sd", None), getattr(self, "grades", None)
         graders = grades.values() if isinstance(grades, Mapping) else ()
         cells = self._fit_cells(X, [*exclude, *companions(error_sd)], graders)
-        try:
-            if len(cells) < 2:
-                raise InputError("Fitting needs more rows than 1 sample.")
-            labels = self._labels(_flat(y), fitting=True)
-            outcome = self._outcome(labels, len(cells), sample_weight, groups)
-            quality = Quality.fit(X, cells, self.schema_, error_sd, grades)
-            grouped = groups is not None
-            for finding in audit(X, labels, grouped=grouped, schema=self.schema_, cells=cells):
-                warn(finding.message)
-            cells = quality.mark(X, cells, self.schema_)
-        except BaseException:
-            del self.schema_
-            raise
+        if len(cells) < 2:
+            raise InputError("Fitting needs more rows than 1 sample.")
+        labels = self._labels(_flat(y), fitting=True)
+        outcome = self._outcome(labels, len(cells), sample_weight, groups)
+        quality = Quality.fit(X, cells, self.schema_, error_sd, grades)
+        grouped = groups is not None
+        for finding in audit(X, labels, grouped=grouped, schema=self.schema_, cells=cells):
+            warn(finding.message)
+        cells = quality.mark(X, cells, self.schema_)
         self.quality_, self.recalibration_ = quality, None
         return cells, outcome
 

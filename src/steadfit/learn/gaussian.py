@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from steadfit.damage.summaries import thinned
+from steadfit.learn.parallel import blocks
 from steadfit.store import stored
 
 _CHUNK = 2048
@@ -64,8 +65,7 @@ class Gaussian:
         The distance is Mahalanobis's, so it is near 1 for rows like the training ones.
         """
         expected, misfit = np.empty(z.shape), np.empty(len(z))
-        for start in range(0, len(z), _CHUNK):
-            rows = slice(start, start + _CHUNK)
+        for rows in blocks(len(z), _CHUNK):
             seen = self._factors(z[rows], None if noise is None else noise[rows])
             shared = seen.mean @ self.loadings.T
             pull = seen.precision * (seen.centred - shared)

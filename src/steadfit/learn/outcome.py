@@ -92,6 +92,11 @@ class Outcome:
         """Return the weighted mean of :meth:`losses`."""
         return float(np.average(self.losses(prediction), weights=self.weight))
 
+    @property
+    def naive_loss(self) -> float:
+        """The loss of quoting :attr:`prior` for every row, or 1 if that is none."""
+        return self.loss(np.broadcast_to(self.prior, (len(self), len(self.prior)))) or 1.0
+
 
 def read_weights(sample_weight: Array, rows: int) -> np.ndarray:
     """Return checked weights that average 1."""

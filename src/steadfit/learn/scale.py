@@ -24,8 +24,7 @@ class OutcomeScale:
         """Learn a number's mean and SD; classes are left as they are."""
         if outcome.classes:
             return cls(outcome.classes, 0.0, 1.0)
-        spread = np.sqrt(outcome.loss(np.broadcast_to(outcome.prior, (len(outcome), 1))))
-        return cls(0, float(outcome.prior[0]), float(spread) or 1.0)
+        return cls(0, float(outcome.prior[0]), outcome.naive_loss**0.5)
 
     def scaled(self, outcome: Outcome) -> Outcome:
         """Return the outcome in standard units, with weights that average 1."""

@@ -24,7 +24,8 @@ DEFAULTS: Mapping[str, Any] = {
     "max_bin": 63,
 }
 _FIXED = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
-_ROWS_PER_THREAD = 256
+# On less work than this, a thread costs more in waiting than it saves.
+_ROWS_PER_THREAD, _CELLS_PER_THREAD = 256, 50_000
 
 
 @stored
@@ -55,6 +56,12 @@ class Trees:
         """Return each input's total gain."""
         return np.asarray(self.booster.feature_importance("gain"))
 
+    def splits(self) -> list[np.ndarray]:
+        """Return every split's input, threshold and gain."""
+        fields = ("split_feature", "threshold", "split_gain")
+        lines = (re.findall(f"^{field}=(.*)$", self.text, re.MULTILINE) for field in fields)
+        return [np.array(" ".join(found).split(), float) for found in lines]
+
 
 def fit_trees(
     x: np.ndarray,
@@ -65,6 +72,7 @@ def fit_trees(
     held: tuple[np.ndarray, Outcome] | None = None,
     start: tuple[np.ndarray, np.ndarray | None] | None = None,
     patience: int = 30,
+    min_delta: float = 0.0,
     add_gaps: bool = True,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -81,7 +89,7 @@ def fit_trees(
     params : dict, optional
         LightGBM settings, by their main names, on top of ``DEFAULTS``.
     held : (x, outcome), optional
-        Rows on which to stop early, after ``patience`` rounds without gain.
+        Rows on which to stop early, after ``patience`` rounds that gain under ``min_delta``.
     start : (raw, raw for ``held``), optional
         Scores to boost from. The caller adds them to what ``Trees.raw`` returns.
     add_gaps : bool
@@ -96,7 +104,8 @@ def fit_trees(
         x, outcome = np.concatenate([x, extra[1]]), outcome.take(rows)
         first = None if first is None else first[rows]
     settings = {**DEFAULTS, **_objective(outcome), **(params or {}), **_FIXED}
-    settings |= {"seed": seed % 2**31, "num_threads": cores(n_jobs)}
+    threads = min(cores(n_jobs), 1 + x.size // _CELLS_PER_THREAD)
+    settings |= {"seed": seed % 2**31, "num_threads": threads}
     rounds = settings.pop("num_iterations")
     # Two categories split no differently from a number, and a number can send gaps either way.
     categorical = [j for j, count in enumerate(levels or ()) if count > 2]
@@ -112,7 +121,7 @@ def fit_trees(
     stops: list[Any] = []
     if held is not None:
         checks = [dataset(_wide_enough(held[0]), held[1], held_first, reference=rows_in)]
-        stops = [lightgbm.early_stopping(patience, verbose=False)]
+        stops = [lightgbm.early_stopping(patience, verbose=False, min_delta=min_delta)]
     booster = lightgbm.train(
         settings, rows_in, rounds, valid_sets=checks, callbacks=stops, keep_training_booster=True
     )

@@ -31,9 +31,14 @@ def trained(weights: Mapping[str, Array]) -> dict[str, np.ndarray]:
 
 
 def row_losses(raw: Array, y: Array, classes: int) -> Array:
-    """Return cross-entropy or half the squared error, from tensors (..., outputs) and (...)."""
+    """Return cross-entropy or half the squared error, from tensors (..., outputs) and (...).
+
+    ``y`` may hold probabilities: the event's or, with more classes, one for each class.
+    """
     from torch.nn import functional
 
+    if classes > 2 and y.is_floating_point():
+        return -(raw.log_softmax(-1) * y).sum(-1)
     y = y.expand(raw.shape[:-1])
     if classes > 2:
         return -raw.log_softmax(-1).gather(-1, y[..., None])[..., 0]

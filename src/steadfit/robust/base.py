@@ -15,7 +15,8 @@ from steadfit.damage.profile import FEWEST_ROWS
 from steadfit.errors import InputError
 from steadfit.learn.base import ErrorSD, TablePredictor
 from steadfit.learn.calibration import Recalibration
-from steadfit.learn.parallel import small_matrices
+from steadfit.learn.fitting import all_or_nothing
+from steadfit.learn.parallel import blocks, small_matrices
 from steadfit.robust.costs import gap_costs, worth_of_divergence
 from steadfit.robust.effort import effort_named
 from steadfit.robust.explanation import Explanation, explain
@@ -91,6 +92,7 @@ class RobustModel(TablePredictor):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @all_or_nothing
     @small_matrices()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit on a pandas, polars or NumPy table, which may have gaps and text.
@@ -185,9 +187,8 @@ class RobustModel(TablePredictor):
 
     def _bounds(self, cells: Cells, level: float, rule: Callable[..., np.ndarray]) -> np.ndarray:
         """Return sets or intervals, a bounded number of rows at a time."""
-        model, size = self.ensemble_, self.ensemble_.reader.chunk
-        starts = range(0, max(len(cells), 1), size)
-        readings = (model.reader.read(cells.take(slice(at, at + size))) for at in starts)
+        model, reader = self.ensemble_, self.ensemble_.reader
+        readings = (reader.read(cells.take(rows)) for rows in blocks(len(cells), reader.chunk))
         return np.concatenate([rule(part, model.score(part), level) for part in readings])
 
     def _panels(self) -> dict[str, list[str]]:

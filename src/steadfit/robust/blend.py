@@ -15,7 +15,7 @@ from steadfit.robust.reading import Reading
 from steadfit.robust.rehearsal import Rehearsed
 from steadfit.store import stored
 
-_FIRMNESS = 20.0
+_FIRMNESS = 35.0
 _UNLIKELY, _LIKELY = 0.15, 0.85
 
 

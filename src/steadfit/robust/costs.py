@@ -1,5 +1,6 @@
 """What gaps cost at the training site, kept in the model so that a new site can be told."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from steadfit.table.cells import Cells
 
 _MOST_COLUMNS = 40
 _ROWS = 160
+_RATES = (0.2, 0.4, 0.6, 0.8)
 
 
 def worth_of_divergence(outcome: Outcome, undamaged: np.ndarray, damaged: np.ndarray) -> float:
@@ -37,21 +39,24 @@ def gap_costs(
     The clean skill is measured against the labels. Each cost is the divergence from the clean
     predictions on a sample of rows, times its ``worth``: far steadier than a second measured skill.
     """
-    naive = outcome.loss(np.broadcast_to(outcome.prior, undamaged.shape)) or 1.0
+    naive = outcome.naive_loss
     clean = 100 * (1 - outcome.loss(undamaged) / naive)
     rows = thinned(np.arange(len(cells)), _ROWS)
-    sample = cells.take(rows)
-
-    def skill(damage: Damage) -> float:
-        reading = model.reader.read(damage.fit(sample).spoil(sample, Draws(0)))
-        gaps = divergence(undamaged[rows], model.score(reading, folds[rows]))
-        cost = 100 * worth * float(np.average(gaps, weights=outcome.weight[rows])) / naive
-        return round(max(clean - cost, min(clean, 0)), 2)
-
-    gain = model.plain[0].whole.importance()
+    sample, gain = cells.take(rows), model.plain[0].whole.importance()
     names = [cells.names[j] for j in np.argsort(-gain, kind="stable")[:_MOST_COLUMNS]]
+    damages: list[Damage] = [*map(RandomCells, _RATES), *(Columns([name]) for name in names)]
+    spoilt = [damage.fit(sample).spoil(sample, Draws(0)) for damage in damages]
+    values, sd = (
+        np.vstack([each.values for each in spoilt]),
+        np.vstack([each.sd for each in spoilt]),
+    )
+    repeated = np.tile(rows, len(damages))
+    reading = model.reader.read(replace(sample, values=values, sd=sd))
+    gaps = divergence(undamaged[repeated], model.score(reading, folds[repeated]))
+    costs = np.average(gaps.reshape(len(damages), -1), axis=1, weights=outcome.weight[rows])
+    skills = np.maximum(clean - 100 * worth * costs / naive, min(clean, 0)).round(2).tolist()
     return {
         "clean": round(clean, 2),
-        "random": {rate: skill(RandomCells(rate)) for rate in (0.2, 0.4, 0.6, 0.8)},
-        "columns": {name: skill(Columns([name])) for name in names},
+        "random": dict(zip(_RATES, skills, strict=False)),
+        "columns": dict(zip(names, skills[len(_RATES) :], strict=True)),
     }

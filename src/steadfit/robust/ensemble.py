@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from steadfit.learn.parallel import run_all
+from steadfit.learn.parallel import blocks, run_all
 from steadfit.learn.scale import OutcomeScale
 from steadfit.robust.blend import Blend, Gate
 from steadfit.robust.effort import MANY_CLASSES
@@ -30,7 +30,8 @@ class Ensemble:
     network, rehearsed
         A network and trees that were trained on damaged copies.
     plain, gate
-        Trees that were trained on the rows as they are, and how far they apply to a row.
+        Trees that were trained on the rows as they are, and how far they apply to a row. A file
+        of format version 1 can hold two such forests.
     blend : Blend
     """
 
@@ -48,7 +49,7 @@ class Ensemble:
         size = self.reader.chunk
         if len(cells) <= size:
             return self.score(self.reader.read(cells))
-        parts = (cells.take(slice(at, at + size)) for at in range(0, len(cells), size))
+        parts = map(cells.take, blocks(len(cells), size))
         return np.concatenate(run_all(self.predict, parts, n_jobs))
 
     def score(self, reading: Reading, folds: Folds = None) -> np.ndarray:
@@ -60,15 +61,16 @@ class Ensemble:
         linear = self.linear.raw(reading, folds)
         return [linear, self.network.raw(self.reader, reading, folds)] if self.network else [linear]
 
+    @property
+    def trees_follow_network(self) -> bool:
+        """Following saves most rounds, but under a yes-or-no label the two blend better apart."""
+        return self.scale.classes != 2
+
     def tree_inputs(
         self, reading: Reading, smooth: list[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return what the rehearsed trees read, and the scores that they are boosted from.
-
-        Under a noisy yes-or-no label, trees that do not follow the network blend better with it.
-        Elsewhere, following it saves most of their rounds.
-        """
-        lead = smooth[0 if self.scale.classes == 2 else -1]
+        """Return what the rehearsed trees read, and the scores that they are boosted from."""
+        lead = smooth[-1 if self.trees_follow_network else 0]
         scores = lead if lead.shape[1] <= MANY_CLASSES else lead[:, :0]
         return np.hstack([reading.values, reading.summary, scores], dtype=np.float32), lead / 2
 
@@ -89,9 +91,9 @@ class Ensemble:
 
     def usual_weights(self) -> list[float]:
         """Return the weights that suit most tables; the last term corrects the slope."""
-        rehearsed = [0.48, 0.04, 0.48] if self.network else [0.95, 0.05]
-        plain = [0.5 / len(self.plain)] * len(self.plain)
-        return [*rehearsed, *(weight / 2 for weight in rehearsed), *plain, 0]
+        if self.network:
+            return [*(0.42, 0.02, 0.58), *(0.2, 0.15, 0.25, 0.42), 0]
+        return [*(0.95, 0.05), *(0.4, 0.15, 0.45), 0]
 
     def drop_folds(self) -> None:
         """Forget the trees that served only to score the training rows."""

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from steadfit.learn.calibration import Recalibration
-from steadfit.learn.parallel import run_all
+from steadfit.learn.parallel import blocks, run_all
 from steadfit.robust.ensemble import Ensemble
 from steadfit.table.cells import Cells
 
@@ -58,8 +58,7 @@ def explain(
     ``finish`` is a recalibration to apply to the model's predictions, or None.
     """
     size = 1 + model.reader.chunk // len(cells.names)
-    starts = range(0, max(len(cells), 1), size)
-    parts = [(cells.take(slice(at, at + size)), output[at : at + size]) for at in starts]
+    parts = [(cells.take(rows), output[rows]) for rows in blocks(len(cells), size)]
     done = run_all(partial(_explain_some, model, tests, finish), parts, n_jobs)
     baseline, contributions, moves = map(np.concatenate, zip(*done, strict=True))
     return baseline, contributions, moves

@@ -11,8 +11,8 @@ Folds = np.ndarray | None
 def across(
     members: int, folds: np.ndarray, score: Callable[[int, np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Join ``score(member, rows)``. Rows that no member held out go to the first."""
-    owner = np.where(folds < members, folds, 0)
+    """Join ``score(member, rows)``. Fewer members than folds take the folds in turn."""
+    owner = folds % members
     parts = [score(m, np.flatnonzero(owner == m)) for m in range(members)]
     result = np.empty((len(folds), parts[0].shape[1]))
     result[np.argsort(owner, kind="stable")] = np.concatenate(parts)

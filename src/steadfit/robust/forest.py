@@ -41,11 +41,13 @@ class Forest:
         and quicker than their average, unless the one fold model has seen nearly all of them.
         """
         settings = {**settings, "add_gaps": False}
-        fit = partial(_fit_fold, x, start, taught, true, folds, settings)
+        owner = folds % members if members > 1 else folds
+        fit = partial(_fit_fold, x, start, taught, true, owner, settings)
         folded = run_all(fit, range(members), settings["n_jobs"])
         if members == 1:
             return cls(folded[0], folded)
-        rounds = round(1.15 * np.mean([trees.booster.current_iteration() for trees in folded]))
+        more = (members / (members - 1)) ** 0.5  # more rows bear more rounds
+        rounds = round(more * np.mean([trees.booster.current_iteration() for trees in folded]))
         settings["params"] = {**settings["params"], "num_iterations": max(rounds, 1)}
         return cls(fit_trees(x, taught, start=(start, None), **settings), folded)
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from steadfit.damage.summaries import thinned
 from steadfit.learn.outcome import Outcome
+from steadfit.learn.parallel import blocks
 from steadfit.learn.scale import prior_scores
 from steadfit.robust.folded import Folds, across
 from steadfit.robust.reading import Reading, ramps
@@ -33,30 +35,30 @@ class Linear:
     def fit(
         cls, reading: Reading, numbers: int, outcome: Outcome, folds: np.ndarray, members: int
     ) -> Linear:
-        """Fit at several penalties, and keep the one that does best out of fold."""
+        """Weaken the penalty for as long as the fit gets better out of fold."""
         rows = _keeping_classes(outcome, folds, min(30_000, 2**22 // reading.expected.shape[1]))
         x, outcome, folds = _inputs(reading.take(rows), numbers), outcome.take(rows), folds[rows]
         prior, held = prior_scores(outcome), folds < members
         paths = [_path(x[folds != m, :-1], outcome.take(folds != m)) for m in range(members)]
-        options = [
-            cls(np.array(weights, np.float32), numbers) for weights in zip(*paths, strict=True)
-        ]
-        for option in options:
+        options: list[Linear] = []
+        losses = [np.inf]
+        for weights in zip(*paths, strict=True):
+            option = cls(np.array(weights, np.float32), numbers)
             option.weights[:, -1] -= prior
-        scores = [option._raw(x[held], folds[held]) + prior for option in options]
-        return options[np.argmin([outcome.take(held).loss(outcome.link(raw)) for raw in scores])]
+            raw = option._raw(x[held], folds[held]) + prior
+            losses.append(outcome.take(held).loss(outcome.link(raw)))
+            if options and losses[-1] >= losses[-2]:
+                break
+            options.append(option)
+        return options[-1]
 
     def raw(self, reading: Reading, folds: Folds = None) -> np.ndarray:
         """Return raw scores, less the prior's."""
-        blocks = [slice(at, at + _BLOCK) for at in range(0, max(len(reading.values), 1), _BLOCK)]
-        return np.concatenate(
-            [
-                self._raw(
-                    _inputs(reading.take(b), self.numbers), None if folds is None else folds[b]
-                )
-                for b in blocks
-            ]
-        )
+        scores = []
+        for rows in blocks(len(reading.values), _BLOCK):
+            x = _inputs(reading.take(rows), self.numbers)
+            scores.append(self._raw(x, None if folds is None else folds[rows]))
+        return np.concatenate(scores)
 
     def _raw(self, x: np.ndarray, folds: Folds) -> np.ndarray:
         if folds is None:
@@ -72,19 +74,18 @@ def _inputs(reading: Reading, numbers: int) -> np.ndarray:
     return np.hstack([reading.expected, *bends, unordered, np.ones_like(belief)])
 
 
-def _path(x: np.ndarray, outcome: Outcome) -> list[np.ndarray]:
-    """Return weights, (inputs + 1, outputs), from a strong penalty to a weak one."""
+def _path(x: np.ndarray, outcome: Outcome) -> Iterator[np.ndarray]:
+    """Yield weights, (inputs + 1, outputs), from a strong penalty to a weak one."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression, Ridge
 
-    path, logistic = [], LogisticRegression(tol=1e-3, warm_start=True)
-    for penalty in (300.0, 50.0, 10.0, 2.0):
+    logistic = LogisticRegression(tol=1e-3, warm_start=True)
+    for penalty in (300.0, 100.0, 30.0, 10.0, 3.0, 1.0):
         model = logistic.set_params(C=1 / penalty) if outcome.classes else Ridge(2 * penalty)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             model.fit(x, outcome.y, sample_weight=outcome.weight)
-        path.append(np.vstack([np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)]))
-    return path
+        yield np.vstack([np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)])
 
 
 def _keeping_classes(outcome: Outcome, folds: np.ndarray, most: int) -> np.ndarray:

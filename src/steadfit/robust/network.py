@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from steadfit.learn.parallel import blocks
 from steadfit.nn.dense import Plan, Weights, dense, plan_dense
 from steadfit.robust.folded import Folds, across
 from steadfit.robust.reading import Reader, Reading, ramps
@@ -14,39 +16,51 @@ from steadfit.store import stored
 from steadfit.table.cells import Array, namespace
 
 _SIGNAL_WIDTH = 16
+_STEEPNESS = 8
 _BLOCK = 256
 
 
-def inputs(reading: Reading, numeric: Array, owner: Array) -> tuple[Array, Array]:
-    """Return the network's inputs, and the signal that modulates its first layer."""
-    values, doubt, expected, summary = reading
-    xp = namespace(values)
-    trust = xp.where(xp.isnan(values), 0.0, 1 - doubt)  # (rows, columns)
-    numbers, height = expected[:, : numeric.shape[0]], 2 * trust[:, numeric]
-    bends = [ramp * height for ramp in ramps(numbers)]
-    measured = expected * trust[:, owner]
-    signal = xp.concat([1 - trust, summary], axis=1)
-    return xp.concat([measured, expected - measured, *bends, doubt, signal], axis=1), signal
-
-
-def plan(x: int, signal: int, width: int, outputs: int) -> Plan:
-    """Plan the layers, given the sizes of what :func:`inputs` returns."""
+def plan(reader: Reader, reading: Reading, cuts: int, width: int, outputs: int) -> Plan:
+    """Plan the layers that are drawn at random; ``cut_term`` and ``cut_at`` come from trees."""
+    x, signal, _ = _inputs(reading.take(slice(1)), reader.numeric, reader.owner)
+    first = plan_dense("first", x.shape[1], width)
     return (
-        plan_dense("first", x, width)
-        | plan_dense("signal", signal, _SIGNAL_WIDTH)
+        first
+        | {"cut_w": ((cuts, width), first["first_w"][1])}
+        | plan_dense("signal", signal.shape[1], _SIGNAL_WIDTH)
         | plan_dense("gain", _SIGNAL_WIDTH, width)
         | plan_dense("second", width, width)
+        | plan_dense("valve", width, width)
         | plan_dense("out", width, outputs)
     )
 
 
-def forward(x: Array, signal: Array, weights: Weights) -> tuple[Array, Array]:
+def forward(
+    reading: Reading, numeric: Array, owner: Array, weights: Weights
+) -> tuple[Array, Array]:
     """Return raw scores and the last hidden layer, with a member axis if the weights have one."""
+    x, signal, trust = _inputs(reading, numeric, owner)
+    # A smooth network is slow to learn a threshold, so it is handed those that trees found.
+    term = weights["cut_term"]  # (..., cuts)
+    past = _STEEPNESS * (reading.expected.T[term].mT - weights["cut_at"])
+    steps = past.clip(-1, 1) * trust.T[term].mT  # (..., rows, cuts)
     # Each row's reliabilities rescale the first layer's weights, unit by unit.
     gain = 1 + dense(_silu(dense(signal, weights, "signal")), weights, "gain")
-    hidden = _silu(dense(x, weights, "first") * gain)
-    hidden = hidden + _silu(dense(hidden, weights, "second"))
+    hidden = _silu((dense(x, weights, "first") + steps @ weights["cut_w"]) * gain)
+    hidden = hidden + _silu(dense(hidden, weights, "second")) * dense(hidden, weights, "valve")
     return dense(hidden, weights, "out"), hidden
+
+
+def _inputs(reading: Reading, numeric: Array, owner: Array) -> tuple[Array, Array, Array]:
+    """Return the first layer's inputs, the signal that modulates it, and the trust in each term."""
+    values, doubt, expected, summary = reading
+    xp, count = namespace(values), numeric.shape[0]
+    lost = xp.where(xp.isnan(values), 1.0, doubt)  # (rows, columns)
+    trust = (1 - lost)[:, owner]  # (rows, terms)
+    measured, height = expected * trust, 2 * trust[:, :count]
+    bends = [ramp * height for ramp in ramps(expected[:, :count])]
+    signal = xp.concat([lost, summary], axis=1)
+    return xp.concat([measured, expected - measured, *bends, doubt, signal], axis=1), signal, trust
 
 
 def _silu(x: Array) -> Array:
@@ -65,6 +79,19 @@ class Network:
 
     weights: dict[str, np.ndarray]
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.weights = state["weights"]
+        if "valve_w" not in self.weights:
+            # Format version 1 is the same network with no cuts, and its valve held open.
+            members, _, width = self.weights["second_w"].shape
+            self.weights |= {
+                "cut_term": np.zeros((members, 0), int),
+                "cut_at": np.zeros((members, 1, 0), np.float32),
+                "cut_w": np.zeros((members, 0, width), np.float32),
+                "valve_w": np.zeros_like(self.weights["second_w"]),
+                "valve_b": np.ones_like(self.weights["second_b"]),
+            }
+
     def raw(self, reader: Reader, reading: Reading, folds: Folds = None) -> np.ndarray:
         """Return raw scores, less the prior's."""
         if folds is None:
@@ -82,7 +109,6 @@ class Network:
 
     @staticmethod
     def _run(reader: Reader, reading: Reading, weights: Weights) -> np.ndarray:
-        starts = range(0, max(len(reading.values), 1), _BLOCK)
-        blocks = (reading.take(slice(at, at + _BLOCK)) for at in starts)
-        scores = [forward(*inputs(b, reader.numeric, reader.owner), weights)[0] for b in blocks]
+        parts = (reading.take(rows) for rows in blocks(len(reading.values), _BLOCK))
+        scores = [forward(part, reader.numeric, reader.owner, weights)[0] for part in parts]
         return np.concatenate(scores, axis=-2)

@@ -7,18 +7,21 @@ import numpy as np
 from steadfit.learn.scale import prior_scores
 from steadfit.nn.dense import dense, draw_weights, plan_dense
 from steadfit.nn.runtime import pick_device
-from steadfit.nn.tensors import tensor, trainable, trained
+from steadfit.nn.tensors import row_losses, tensor, trainable, trained
 from steadfit.robust.effort import Effort
-from steadfit.robust.network import Network, forward, inputs, plan
+from steadfit.robust.network import Network, forward, plan
 from steadfit.robust.reading import Reader, Reading
 from steadfit.robust.rehearsal import Rehearsed
 from steadfit.table.cells import Array
+
+_MOST_VISITS = 300  # a row that is seen more often, however damaged, is learnt by heart
 
 
 def train_network(
     reader: Reader,
     data: Rehearsed,
     taught: np.ndarray,
+    cuts: dict[str, np.ndarray],
     effort: Effort,
     seed: int,
     device: str | None,
@@ -30,47 +33,38 @@ def train_network(
     from steadfit.nn.loop import Recipe, train
 
     where, outcome = pick_device(device), data.outcome
-    sizes = [a.shape[1] for a in inputs(data.clean.take(slice(1)), reader.numeric, reader.owner)]
-    layers = plan(sizes[0], sizes[1], effort.width, outcome.outputs)
+    layers = plan(reader, data.clean, cuts["cut_at"].shape[-1], effort.width, outcome.outputs)
     restoring = plan_dense("restore", effort.width, len(reader.owner))
     start = draw_weights(layers | restoring, np.random.default_rng(seed), effort.members)
     start["gain_w"] *= 0.1
-    weights = trainable(start, where)
+    learnt = trainable(start, where)
+    weights = learnt | {name: tensor(value, where) for name, value in cuts.items()}
 
     pool = Reading(*(tensor(part, where) for part in data.damaged))
     counts = (data.folds != np.arange(effort.members)[:, None]) * outcome.weight  # (members, rows)
     known = ~np.isnan(data.clean.values)
-    parts = data.origin, counts, taught, known, data.clean.expected, prior_scores(outcome)
+    soft = taught if outcome.classes > 2 else taught[:, -1]
+    parts = data.origin, counts, soft, known, data.clean.expected, prior_scores(outcome)
     origin, counts, target, known, truth, prior = (tensor(part, where) for part in parts)
     numeric, owner = tensor(reader.numeric, where), tensor(reader.owner, where)
 
     def loss(rows: Array, progress: float) -> Array:
         batch, source = pool.take(rows), origin[rows]
-        raw, hidden = forward(*inputs(batch, numeric, owner), weights)
-        own = _losses(raw + prior, target[source], outcome.classes) * counts[:, source]
+        raw, hidden = forward(batch, numeric, owner, weights)
+        own = row_losses(raw + prior, target[source], outcome.classes) * counts[:, source]
         lost = (batch.doubt.masked_fill(batch.values.isnan(), 1) * known[source])[:, owner]
         errors = (dense(hidden, weights, "restore") - truth[source]).square() * lost
         return own.sum() / len(rows) + effort.restoring * errors.sum() / (lost.sum() + 1)
 
     rows = len(outcome)
-    batch = 128 * int(np.clip((rows / 10_000) ** 0.5, 1, 8))
+    batch = 256 * int(np.clip((rows / 20_000) ** 0.5, 1, 4))
     steps = effort.steps * np.clip((rows / 4000) ** 0.35, 0.4, 8)
-    epochs = min(steps * batch / len(data.origin), 30)
-    recipe = Recipe(epochs, batch, rate=0.012, decay=0.3, anneal=True)
+    epochs = min(steps * batch, _MOST_VISITS * rows) / len(data.origin)
+    recipe = Recipe(epochs, batch, rate=0.016, decay=0.3, anneal=True)
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        train(weights.values(), loss, len(data.origin), recipe, seed=seed)
+        train(learnt.values(), loss, len(data.origin), recipe, seed=seed)
     finally:
         torch.set_num_threads(before)
-    return Network(trained({name: weights[name] for name in layers}))
-
-
-def _losses(raw: Array, target: Array, classes: int) -> Array:
-    from torch.nn.functional import softplus
-
-    if classes == 2:
-        return softplus(raw[..., 0]) - raw[..., 0] * target[:, 1]
-    if classes:
-        return -(raw.log_softmax(-1) * target).sum(-1)
-    return (raw[..., 0] - target[:, 0]).square() / 2
+    return Network(trained({name: weights[name] for name in layers}) | cuts)

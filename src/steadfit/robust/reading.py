@@ -11,6 +11,7 @@ import numpy as np
 
 from steadfit.damage.summaries import frequencies, thinned
 from steadfit.learn.gaussian import Gaussian
+from steadfit.learn.parallel import blocks
 from steadfit.learn.ranks import NormalScores, without_noise
 from steadfit.store import stored
 from steadfit.table.cells import Array, Cells
@@ -55,11 +56,11 @@ def stacked(read: Callable[[slice], Reading], rows: int, size: int) -> Reading:
     if rows <= size:
         return part
     whole = Reading(*(np.zeros((rows, array.shape[1]), array.dtype) for array in part))
-    for at in range(0, rows, size):
-        part = read(slice(at, at + size)) if at else part
+    for block in blocks(rows, size):
+        part = read(block) if block.start else part
         for target, array in zip(whole, part, strict=True):
             if array.any():  # pages of zeros that are never written take no memory
-                target[at : at + size] = array
+                target[block] = array
     return whole
 
 

@@ -37,7 +37,7 @@ def rehearsal(cells: Cells, panels: Panels | None = None, own: Damage | None = N
     """
     # Among few inputs a cut-off tail looks much like any other gap, and expecting one would pull
     # the prediction for an ordinary gap away from the average.
-    tail = 0.095 * float(np.clip((len(cells.names) - 3) / 7, 0.1, 1)) ** 2
+    tail = 0.14 * float(np.clip((len(cells.names) - 3) / 7, 0.1, 1)) ** 2
     measured = measurements(cells)
     shares: list[tuple[float, Damage]] = [
         (0.10, Clean()),
@@ -48,6 +48,7 @@ def rehearsal(cells: Cells, panels: Panels | None = None, own: Damage | None = N
         (tail, Tail(_ANY, "low")),
         (0.05, Noise((0.0, 3.0), rate=(0.0, 1.0), known=True) + RandomCells((0.0, 0.3))),
         *((0.015, Noise((sd / 2, 1.5 * sd), known=True)) for sd in (0.8, 2.0, 6.0)),
+        (0.04, Noise(0.35, columns=measured)),
         *((0.02, Noise(sd, rate=(0.4, 1.0), columns=measured)) for sd in (1.0, 2.2)),
     ]
     if own is not None:
@@ -89,6 +90,7 @@ class Rehearsed:
         cls,
         reader: Reader,
         cells: Cells,
+        clean: Reading,
         outcome: Outcome,
         folds: np.ndarray,
         mix: Mix,
@@ -105,7 +107,7 @@ class Rehearsed:
             return reader.read(spoilt)
 
         damaged = stacked(read, len(origin), reader.chunk)
-        return cls(reader.read(cells), outcome, folds, damaged, origin, covert)
+        return cls(clean, outcome, folds, damaged, origin, covert)
 
     def first(self, copies: int) -> Rehearsed:
         """Return the first few copies."""

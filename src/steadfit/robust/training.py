@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,21 +12,20 @@ from steadfit.damage import Mix
 from steadfit.damage.summaries import thinned
 from steadfit.learn.folds import assign_folds
 from steadfit.learn.outcome import Outcome
-from steadfit.learn.parallel import cores
+from steadfit.learn.parallel import cores, side_by_side
 from steadfit.learn.scale import OutcomeScale, prior_scores
 from steadfit.nn.runtime import run_training
 from steadfit.robust.blend import Blend, Gate
+from steadfit.robust.cuts import find_cuts
 from steadfit.robust.effort import Effort
 from steadfit.robust.ensemble import Ensemble
 from steadfit.robust.forest import Forest
 from steadfit.robust.linear import Linear
+from steadfit.robust.network import Network
 from steadfit.robust.network_training import train_network
-from steadfit.robust.reading import Reader
+from steadfit.robust.reading import Reader, Reading
 from steadfit.robust.rehearsal import Rehearsed
 from steadfit.table.cells import Cells
-
-_NETWORK_ROWS = 24_000
-_MOST_CELLS = 2**24
 
 
 def fit_ensemble(
@@ -42,39 +43,84 @@ def fit_ensemble(
     outcome, effort = scale.scaled(outcome), effort.for_table(rows, outcome.classes)
     folds = assign_folds(outcome, effort.folds, seed)
     effort = replace(effort, members=min(effort.members, int(folds.max()) + 1))
-    affordable = max(1, _MOST_CELLS // (rows * len(reader.owner)))
-    copies = int(np.clip(effort.tree_rows // rows, 1, min(effort.copies, affordable)))
-    drawn = max(copies, min(_NETWORK_ROWS // rows, 40, affordable)) if effort.steps else copies
-    data = Rehearsed.make(reader, cells, outcome, folds, mix, drawn, seed)
+    copies, drawn = effort.copies_of(rows, len(reader.owner))
+    stages, clean = _Stages(reader, outcome, folds, effort, seed, n_jobs), reader.read(cells)
 
-    prior, members = prior_scores(outcome), effort.members
-    linear = Linear.fit(data.clean, len(reader.numeric), outcome, folds, members)
-    shared = {"levels": cells.levels, "seed": seed, "n_jobs": n_jobs}
-    start = np.broadcast_to(prior, (rows, outcome.outputs))
-    plain = [
-        Forest.fit(data.clean.values, start, outcome, outcome, folds, members, shared | settings)
-        for settings in effort.plain_trees(rows)
-    ]
-    taught = _soft_labels(data, linear, plain, effort)
+    # On a small table no stage can keep several cores busy, so two stages run at once.
+    small = effort.members > 1
+    members, data = side_by_side(
+        partial(stages.clean_members, clean),
+        partial(Rehearsed.make, reader, cells, clean, outcome, folds, mix, drawn, seed),
+        n_jobs,
+        when=small,
+    )
+    linear, plain, taught = members
+    model = Ensemble(reader, scale, linear, None, [plain], Gate.fit(data, plain.whole.importance()))
 
-    network = None
-    if effort.steps:
-        arguments = reader, data, taught, effort, seed, device, cores(n_jobs)
-        network = run_training(train_network, *arguments)
+    at_once = small and not model.trees_follow_network
+    threads = max(1, cores(n_jobs) // (1 + at_once))
+    network = partial(stages.network, data, taught, plain, device, threads)
+    trees = partial(stages.rehearsed_trees, model, data.first(copies), taught)
+    if effort.steps and at_once:
+        model.network, model.rehearsed = side_by_side(network, trees, n_jobs)
+    else:
+        model.network = network() if effort.steps else None
+        model.rehearsed = trees()
 
-    gate = Gate.fit(data, plain[0].whole.importance())
-    model = Ensemble(reader, scale, linear, network, plain, gate)
-
-    data = data.first(copies)
-    folds, true = folds[data.origin], outcome.take(data.origin)
-    x, start = model.tree_inputs(data.damaged, model.smooth(data.damaged, folds))
-    # LightGBM has no soft labels for more than two classes.
-    soft = true if outcome.classes > 2 else replace(true, y=taught[data.origin, -1])
-    settings = shared | effort.rehearsed_trees(rows, copies)
-    model.rehearsed = Forest.fit(x, prior + start, soft, true, folds, members, settings)
-
-    data = data.held_out(members, 300_000 // (4 + outcome.outputs))
+    data = data.first(copies).held_out(effort.members, 300_000 // (4 + outcome.outputs))
     return model, data, *_fit_blend(model, data)
+
+
+@dataclass
+class _Stages:
+    """What the members' fits share."""
+
+    reader: Reader
+    outcome: Outcome
+    folds: np.ndarray
+    effort: Effort
+    seed: int
+    n_jobs: int | None
+
+    def clean_members(self, clean: Reading) -> tuple[Linear, Forest, np.ndarray]:
+        """Return the members that see no damage, and the soft labels that they teach."""
+        outcome, folds, effort = self.outcome, self.folds, self.effort
+        linear = Linear.fit(clean, len(self.reader.numeric), outcome, folds, effort.members)
+        start = np.broadcast_to(prior_scores(outcome), (len(outcome), outcome.outputs))
+        settings = self._shared | effort.plain_trees(len(outcome))
+        plain = Forest.fit(clean.values, start, outcome, outcome, folds, effort.members, settings)
+
+        # Each label is mixed with what models that never saw its row expect for it.
+        terms = [linear.raw(clean, folds), plain.raw(clean.values, folds)]
+        held = thinned(np.flatnonzero(folds < effort.members))
+        blend = Blend.fit([term[held] for term in terms], [0.5, 0.5], outcome.take(held))
+        teacher = outcome.link(blend(terms))
+        unexplained = outcome.take(held).loss(teacher[held]) / outcome.naive_loss
+        share = effort.taught_share(unexplained, outcome.classes)
+        return linear, plain, (1 - share) * outcome.targets + share * teacher
+
+    def network(
+        self, data: Rehearsed, taught: np.ndarray, plain: Forest, device: str | None, threads: int
+    ) -> Network:
+        cuts = find_cuts(plain.folded, self.reader.numeric, self.effort.cuts)
+        arguments = self.reader, data, taught, cuts, self.effort, self.seed, device, threads
+        return run_training(train_network, *arguments)
+
+    def rehearsed_trees(self, model: Ensemble, data: Rehearsed, taught: np.ndarray) -> Forest:
+        rows, members = len(self.outcome), self.effort.members
+        folds, true = self.folds[data.origin], self.outcome.take(data.origin)
+        x, start = model.tree_inputs(data.damaged, model.smooth(data.damaged, folds))
+        # LightGBM has no soft labels for more than two classes.
+        soft = true if true.classes > 2 else replace(true, y=taught[data.origin, -1])
+        settings = self._shared | self.effort.rehearsed_trees(rows, len(x) // rows, true.naive_loss)
+        # These fold models teach nobody, and half as many choose the rounds just as well.
+        members = members // 2 if members > 3 else members
+        start = start + prior_scores(self.outcome)
+        return Forest.fit(x, start, soft, true, folds, members, settings)
+
+    @property
+    def _shared(self) -> dict[str, Any]:
+        return {"levels": self.reader.levels, "seed": self.seed, "n_jobs": self.n_jobs}
 
 
 def _fit_blend(model: Ensemble, data: Rehearsed) -> tuple[np.ndarray, np.ndarray]:
@@ -92,17 +138,3 @@ def _fit_blend(model: Ensemble, data: Rehearsed) -> tuple[np.ndarray, np.ndarray
     model.blend = Blend.fit(terms, model.usual_weights(), outcome, undamaged)
     prediction = model.scale.predict(model.blend(terms))
     return prediction[:count], prediction[count:][original]
-
-
-def _soft_labels(
-    data: Rehearsed, linear: Linear, plain: list[Forest], effort: Effort
-) -> np.ndarray:
-    """Mix each label with what the clean models, which never saw that row, expect for it."""
-    outcome, folds = data.outcome, data.folds
-    terms = [linear.raw(data.clean, folds), *(f.raw(data.clean.values, folds) for f in plain)]
-    held = thinned(np.flatnonzero(folds < effort.members))
-    blend = Blend.fit(
-        [term[held] for term in terms], [1 / len(terms)] * len(terms), outcome.take(held)
-    )
-    teacher = outcome.link(blend(terms))
-    return np.asarray((1 - effort.teaching) * outcome.targets + effort.teaching * teacher)

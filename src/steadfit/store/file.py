@@ -17,7 +17,7 @@ from steadfit.limits import MODEL_BYTES
 from steadfit.store.registry import ESTIMATORS, ModelText
 from steadfit.store.state import Parts, UnknownClassError, pack, unpack
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MANIFEST, _STATE, _ARRAYS = "manifest.json", "model.json", "arrays.safetensors"
 _JSON_GROWTH = 16  # parsed JSON takes about this many times its size in memory
