@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from steadfit.table import read_table as read_table
     from steadfit.table.events import last_in_window as last_in_window
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "InputError": ".errors",
