@@ -47,6 +47,7 @@ def main(data):
             unlabelled, scored = there.take(slice(0, None, 2)), there.take(slice(1, None, 2))
             adapted = RobustClassifier(rehearse=damage.LikeSite(unlabelled.X))
             models = {"unadapted": default_fit(train), "adapted": adapted.fit(train.X, train.y)}
+            models["told the true loss"] = RobustClassifier(rehearse=loss).fit(train.X, train.y)
             skills = {
                 name: suite.measure(train, scored, model.predict_proba(scored.X))["skill"]
                 for name, model in models.items()
@@ -54,7 +55,8 @@ def main(data):
             rows.append({"site": site} | skills)
             print(train.name, rows[-1], flush=True)
     table = pd.DataFrame(rows).groupby("site", sort=False).mean().reset_index()
-    publish("adapting", table.assign(gain=table.adapted - table.unadapted), 1)
+    table.insert(3, "gain", table.adapted - table.unadapted)
+    publish("adapting", table, 1)
     wrong, columns = np.sum(alarms, axis=0)
     publish("case-mix", f"Loss was put down to the value in {wrong} of {columns} numeric columns.")
 

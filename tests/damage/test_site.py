@@ -33,6 +33,14 @@ def test_absent_columns_panels_and_rates_are_copied():
     assert gaps.alt.equals(gaps.alp)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_cut_off_is_placed_where_the_sites_values_end(sign):
+    site = patients(200, 1)
+    gaps = learnt(site.mask(sign * site > 0.3)).apply(HOME).table.isna().to_numpy()
+    assert gaps[sign * HOME > 0.6].mean() > 0.97
+    assert gaps[sign * HOME < 0].mean() < 0.1
+
+
 @pytest.mark.parametrize("softness", [1e-6, 0.5])
 def test_the_loss_of_high_values_is_learnt(softness):
     site = patients(2000, 1)

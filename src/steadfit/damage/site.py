@@ -11,12 +11,13 @@ from steadfit.damage.base import Damage
 from steadfit.damage.draws import Draws
 from steadfit.damage.gaps import panel_leaders
 from steadfit.damage.profile import ColumnProfile, SiteProfile, bin_counts, leans
-from steadfit.damage.summaries import thinned
+from steadfit.damage.summaries import quantiles, thinned
 from steadfit.errors import InputError
 from steadfit.store import stored
 from steadfit.table.cells import Cells
 from steadfit.table.names import listing, locate
 
+_SUDDEN, _STRAY = 0.4, 0.01
 _ABSENT = ColumnProfile(0, [], [], 0.0)
 
 
@@ -72,6 +73,8 @@ class LikeSite(Damage):
                 self.curves_[j] = [np.array(columns[j].edges), curve]
         if self.curves_:
             self._drop_case_mix(columns, flat, self._simulated_leans(reference))
+        for j, (edges, chance) in self.curves_.items():
+            self.curves_[j] = _sharpened(edges, chance, reference.values[:, j])
 
     def spoil(self, cells: Cells, draws: Draws) -> Cells:
         luck = draws.uniform(cells.values.shape)[:, draws.array(self.leader_)]
@@ -124,6 +127,27 @@ def _cut_off(chance: np.ndarray) -> bool:
     third = max(len(chance) // 3, 1)
     ends = (chance[0], chance[-third:].mean()), (chance[-1], chance[:third].mean())
     return any(empty < 0.2 and complete > 0.75 for empty, complete in ends)
+
+
+def _sharpened(edges: np.ndarray, chance: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
+    """Move a sudden loss in an outermost bin to that bin's far end.
+
+    Such a bin holds both the last values that the site keeps and the tail that it cuts off.
+    """
+    if cut := _cut(values[values > edges[-1]], chance[-1], chance[-2], high=True):
+        edges, chance = np.r_[edges, max(*cut, edges[-1])], np.r_[chance[:-1], chance[-2], _STRAY]
+    if cut := _cut(values[values <= edges[0]], chance[0], chance[1], high=False):
+        edges, chance = np.r_[min(*cut, edges[0]), edges], np.r_[_STRAY, chance[1], chance[1:]]
+    return [edges, chance]
+
+
+def _cut(values: np.ndarray, outer: float, inner: float, high: bool) -> list[float]:
+    """Return where an outermost bin's values part, unless its loss is gradual or they are tied."""
+    if not 0 < outer < _SUDDEN * inner:
+        return []
+    below = outer / inner if high else 1 - outer / inner
+    cut = float(quantiles(values[:, None], np.array([below]))[0, 0])
+    return [cut] if abs((values <= cut).sum() - below * len(values)) < 0.1 * len(values) else []
 
 
 def _curve(column: ColumnProfile, values: np.ndarray, kept: float) -> np.ndarray | None:
