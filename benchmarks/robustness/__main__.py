@@ -113,7 +113,6 @@ def main():
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--efforts", nargs="*", choices=EFFORTS, default=EFFORTS[:2])
     parser.add_argument("--reuse", action="store_true", help="take steadfit's cached scores too")
-    parser.add_argument("--marker", help="the table of the docs to write; by default --tables")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
 
@@ -126,7 +125,7 @@ def main():
         for name in suite.TABLES[args.tables].split():
             rows += run_split(args.data, name, seed, models, *sizes, fresh)
             print(f"split {seed}: {name}", flush=True)
-    results, marker = pd.DataFrame(rows), f"robustness-{args.marker or args.tables}"
+    results, marker = pd.DataFrame(rows), f"robustness-{args.tables}"
     results.to_csv(place(marker).with_suffix(".csv"), index=False)
     main_table, other = summary(results, labels)
     publish(marker, main_table, 1)

@@ -5,9 +5,9 @@ import copy
 import numpy as np
 import tabm
 import torch
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from torch.nn import functional
 
@@ -20,8 +20,9 @@ class TabM(Peer):
     def fit(self, X, y):
         torch.manual_seed(self.seed)
         self.encode = one_hot(X)
-        fill = SimpleImputer(add_indicator=True, keep_empty_features=True)
-        self.scale = make_pipeline(fill, StandardScaler()).fit(self.encode(X))
+        # Flags stay 0 or 1: standardised, a rare one would swamp the inputs once gaps are common.
+        fill = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
+        self.scale = make_union(fill, MissingIndicator(error_on_new=False)).fit(self.encode(X))
         self.centre, self.spread = y.mean(), y.std()
         x = self._inputs(X)
         standard = torch.tensor((y - self.centre) / self.spread, dtype=torch.float32)

@@ -134,20 +134,20 @@ def _sharpened(edges: np.ndarray, chance: np.ndarray, values: np.ndarray) -> lis
 
     Such a bin holds both the last values that the site keeps and the tail that it cuts off.
     """
-    if cut := _cut(values[values > edges[-1]], chance[-1], chance[-2], high=True):
-        edges, chance = np.r_[edges, max(*cut, edges[-1])], np.r_[chance[:-1], chance[-2], _STRAY]
-    if cut := _cut(values[values <= edges[0]], chance[0], chance[1], high=False):
-        edges, chance = np.r_[min(*cut, edges[0]), edges], np.r_[_STRAY, chance[1], chance[1:]]
+    if (cut := _cut(values[values > edges[-1]], chance[-1], chance[-2], high=True)) is not None:
+        edges, chance = np.r_[edges, max(cut, edges[-1])], np.r_[chance[:-1], chance[-2], _STRAY]
+    if (cut := _cut(values[values <= edges[0]], chance[0], chance[1], high=False)) is not None:
+        edges, chance = np.r_[min(cut, edges[0]), edges], np.r_[_STRAY, chance[1], chance[1:]]
     return [edges, chance]
 
 
-def _cut(values: np.ndarray, outer: float, inner: float, high: bool) -> list[float]:
+def _cut(values: np.ndarray, outer: float, inner: float, high: bool) -> float | None:
     """Return where an outermost bin's values part, unless its loss is gradual or they are tied."""
     if not 0 < outer < _SUDDEN * inner:
-        return []
+        return None
     below = outer / inner if high else 1 - outer / inner
     cut = float(quantiles(values[:, None], np.array([below]))[0, 0])
-    return [cut] if abs((values <= cut).sum() - below * len(values)) < 0.1 * len(values) else []
+    return cut if abs((values <= cut).sum() - below * len(values)) < 0.1 * len(values) else None
 
 
 def _curve(column: ColumnProfile, values: np.ndarray, kept: float) -> np.ndarray | None:
