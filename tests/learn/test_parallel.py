@@ -66,6 +66,7 @@ def test_two_functions_run_at_once_with_half_of_the_cores_or_else_in_turn():
         return cores()
 
     assert side_by_side(meet, meet, None) == (4, 4)
+    assert side_by_side(threading.get_ident, cores, 2) == (threading.get_ident(), 1)
     assert side_by_side(cores, threading.get_ident, None, when=False) == (8, threading.get_ident())
 
 

@@ -3,8 +3,10 @@
 import atexit
 import gc
 import importlib
+import os
 import signal
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -65,4 +67,12 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
-    app(prog_name="steadfit")
+    try:
+        app(prog_name="steadfit")
+    except SystemExit as leaving:
+        # A fold can still be training after a failure, and torch aborts if Python ends under it.
+        if leaving.code and "torch" in sys.modules and threading.active_count() > 1:
+            atexit._run_exitfuncs()
+            sys.stdout.flush()
+            os._exit(leaving.code if isinstance(leaving.code, int) else 1)
+        raise

@@ -5,6 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, partial
@@ -81,13 +82,15 @@ def side_by_side(
 ) -> tuple[Item, Result]:
     """Call two functions on this machine, at once and with half of the cores each.
 
-    They take turns unless ``when``, and on a cluster, so that their own pieces can go there.
+    The first stays on the calling thread, where Ctrl-C reaches it. They take turns unless
+    ``when``, and on a cluster, so that their own pieces can go there.
     """
-    if not when or _backend_is_remote():
+    share = cores(n_jobs) // 2
+    if not (when and share) or _backend_is_remote():
         return first(), second()
-    calls: list[Callable[[], Any]] = [first, second]
-    one, other = run_all(operator.call, calls, n_jobs)
-    return one, other
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(_run, operator.call, second, share)
+        return _run(operator.call, first, share), other.result()
 
 
 @contextmanager
