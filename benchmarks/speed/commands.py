@@ -63,6 +63,28 @@ def write_rows(X, count, path):
     write_batches((X.iloc[rng.choice(len(X), len(n))].assign(patient=n) for n in spans), path)
 
 
+def other_jobs(data, folder):
+    """Yield the name and arguments of each command that has no peer, on physionet2012."""
+    train, test = catalog.load(data, "physionet2012").split(0)
+    own, new, few, model = (folder / name for name in ("own.csv", "new.csv", "few.csv", "model"))
+    train.X.assign(death=train.y).to_csv(own, index=False)
+    test.X.assign(death=test.y).to_csv(new, index=False)
+    test.X[:500].to_csv(few, index=False)
+    fit = ["fit", own, "--target", "death", "--out", model]
+    report = ["--test", new, "--report", folder / "report.html"]
+    yield f"fit {len(train.y):,} rows", fit
+    yield f"the same, with a report on {len(test.y):,} more", fit + report
+    yield f"check {len(test.y):,} rows", ["check", model, new]
+    yield (
+        f"recalibrate on {len(test.y):,} rows",
+        ["recalibrate", model, new, "--out", folder / "there"],
+    )
+    yield (
+        "predict 500 rows with sets and explanations",
+        ["predict", model, few, "--level", 0.9, "--explain"],
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
@@ -95,6 +117,8 @@ def main():
                 peer if count <= 200_000 and not arguments.rows else None,
             )
             rows.unlink()
+        for job, words in () if arguments.rows else other_jobs(arguments.data, folder):
+            time(job, [*ours, *words])
     publish(
         "speed-commands-large" if arguments.rows else "speed-commands", pd.DataFrame(results), 1
     )
