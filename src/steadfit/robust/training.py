@@ -27,6 +27,8 @@ from steadfit.robust.reading import Reader, Reading
 from steadfit.robust.rehearsal import Rehearsed
 from steadfit.table.cells import Cells
 
+_SMALL_CELLS = 1_000_000
+
 
 def fit_ensemble(
     cells: Cells,
@@ -47,7 +49,7 @@ def fit_ensemble(
     stages, clean = _Stages(reader, outcome, folds, effort, seed, n_jobs), reader.read(cells)
 
     # On a small table no stage can keep several cores busy, so two stages run at once.
-    small = effort.members > 1
+    small = effort.members > 1 and cells.values.size < _SMALL_CELLS
     members, data = side_by_side(
         partial(stages.clean_members, clean),
         partial(Rehearsed.make, reader, cells, clean, outcome, folds, mix, drawn, seed),
