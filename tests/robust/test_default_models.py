@@ -130,7 +130,7 @@ def test_sets_and_intervals_keep_their_level(model, regressor, loss):
     known = table.notna().any(axis=1).to_numpy()
     assert sets[~known].all()
     covered = [sets[known & ~NEW_Y, 0].mean(), sets[known & NEW_Y, 1].mean()]
-    assert covered == pytest.approx([0.91, 0.91], abs=0.04)
+    assert covered == pytest.approx([0.9, 0.9], abs=0.035)
     low, high = (regressor.predict_interval(table, 0.9).T - 100) / 10
     assert ((low < NEW_LEVEL) & (high > NEW_LEVEL)).mean() == pytest.approx(0.9, abs=0.03)
 
