@@ -63,8 +63,9 @@ def fit_ensemble(
     threads = max(1, cores(n_jobs) // (1 + at_once))
     network = partial(stages.network, data, taught, plain, device, threads)
     trees = partial(stages.rehearsed_trees, model, data.first(copies), taught)
-    if effort.steps and at_once:
-        model.network, model.rehearsed = side_by_side(network, trees, n_jobs)
+    if effort.steps and not model.trees_follow_network:
+        # The trees are fitted before the model has a network, whose scores they would not use.
+        model.network, model.rehearsed = side_by_side(network, trees, n_jobs, when=at_once)
     else:
         model.network = network() if effort.steps else None
         model.rehearsed = trees()
