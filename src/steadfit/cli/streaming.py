@@ -15,7 +15,7 @@ from steadfit.cli.data import chosen_rows
 from steadfit.cli.options import Texts
 from steadfit.cli.using import wrong_units
 from steadfit.errors import InputError, warn
-from steadfit.learn.parallel import run_all
+from steadfit.learn.parallel import blocks, run_all
 from steadfit.scoring import Scorer
 from steadfit.table import Cells, collecting, parquet_parts, read_batches
 from steadfit.table.notes import Notes
@@ -126,7 +126,7 @@ def partitions(job: Job, tally: Tally, remote: bool) -> Iterator[pd.DataFrame] |
     job = replace(job, path=job.path.resolve())
     parts = parquet_parts(job.path)
     size = -(-len(parts) // _MOST_TASKS)
-    tasks = [parts[start : start + size] for start in range(0, len(parts), size)]
+    tasks = [parts[run] for run in blocks(len(parts), size)]
     rows = [sum(map(_rows, task)) for task in tasks]
     width = 8 + len(job.scorer.classes) + job.scorer.explain * len(job.scorer.schema.names)
     if not remote and (len(tasks) < 2 or max(rows) * width > _HELD_CELLS / 2):
@@ -141,8 +141,8 @@ def partitions(job: Job, tally: Tally, remote: bool) -> Iterator[pd.DataFrame] |
 
     def frames() -> Iterator[pd.DataFrame]:
         wave = max(2, _HELD_CELLS // max(1, max(rows) * width))
-        for start in range(0, len(tasks), wave):
-            for scored, own in run_all(partial(_score, job), tasks[start : start + wave]):
+        for run in blocks(len(tasks), wave):
+            for scored, own in run_all(partial(_score, job), tasks[run]):
                 tally.merge(own)
                 yield from scored
 

@@ -111,6 +111,7 @@ def stress(
     from steadfit.stress.gate import Limit
     from steadfit.stress.models import unused
     from steadfit.stress.setting import repeating_patients
+    from steadfit.stress.subgroups import site_variable
 
     limits = [Limit.parse(text) for text in fail_under or ()]
     limits += [Limit.parse(text, ceiling=True) for text in fail_over or ()]
@@ -139,9 +140,7 @@ def stress(
         X, names = inputs_of(table, models.values()), list(table.frame.columns)
         panels = options.panels(panel, X.columns)
         by = options.columns([*filter(None, [sites]), *(subgroup or ())], names, "--subgroup")
-        subgroups = {name: table.frame[name] for name in by}
-        if sites:
-            subgroups[by[0]] = subgroups[by[0]].astype("category")  # labels, even if numbered
+        subgroups = {name: table.frame[name] for name in by} | site_variable(table.sites, X)
         if not group:
             named = [*X.columns, *table.undropped_ids]
             for finding in repeating_patients(table.frame[list(dict.fromkeys(named))]):

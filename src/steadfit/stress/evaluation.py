@@ -25,7 +25,7 @@ from steadfit.stress.result import StressResult
 from steadfit.stress.retraining import retrain
 from steadfit.stress.run import read_rows, stress_test
 from steadfit.stress.scorer import Scorer, take_rows
-from steadfit.stress.subgroups import variables
+from steadfit.stress.subgroups import site_variable, variables
 from steadfit.stress.target import Target
 
 FOLDS = 4
@@ -103,14 +103,14 @@ def evaluate(
     if test is None:
         fold = assign_folds(outcome, FOLDS, seed)
         held, taught = _design(outcome, fold, X.shape[1], seed, notes)
-        by = variables(options.pop("subgroups", None), X) | _sites(sites, X)
+        by = variables(options.pop("subgroups", None), X) | site_variable(sites, X)
         rows = pd.Series(labels[held], name=target.name)
         given = {key: extras[key][held] for key in ("sample_weight", "groups") if key in extras}
         table, by = take_rows(X, held), {key: values.iloc[held] for key, values in by.items()}
     else:
         table, rows, taught = setting.indexable(test[0]), test[1], [np.arange(len(X))]
         _refuse_shared_patients(groups, test_groups)
-        by = variables(options.pop("subgroups", None), table) | _sites(test_sites, table)
+        by = variables(options.pop("subgroups", None), table) | site_variable(test_sites, table)
         given = {"sample_weight": test_weight, "groups": test_groups}
 
     fitter = _Fitter(estimator, X, labels, extras, target, outcome, peers, seed, options)
@@ -228,14 +228,6 @@ def _design(
             f"The measured models were fitted on {len(taught):,} of the table's {len(fold):,} rows."
         )
     return held, [taught]
-
-
-def _sites(sites: Any, X: Any) -> dict[str, pd.Series]:
-    if sites is None:
-        return {}
-    found = variables({getattr(sites, "name", None) or "site": sites}, X)
-    # Many numbered sites would otherwise pass for a measurement, and be cut into quartiles.
-    return {name: values.astype("category") for name, values in found.items()}
 
 
 def _refuse_shared_patients(groups: Any, test_groups: Any) -> None:

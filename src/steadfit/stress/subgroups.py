@@ -52,6 +52,15 @@ def variables(subgroups: Any, X: Any) -> dict[str, pd.Series]:
     return found
 
 
+def site_variable(sites: Any, X: Any) -> dict[str, pd.Series]:
+    """Return each row's site, if there are sites, as a variable to divide the rows by."""
+    if sites is None:
+        return {}
+    found = variables({getattr(sites, "name", None) or "site": sites}, X)
+    # Many numbered sites would otherwise pass for a measurement, and be cut into quartiles.
+    return {name: values.astype("category") for name, values in found.items()}
+
+
 def divide(
     by: Mapping[str, pd.Series], outcome: Outcome, cells: Cells
 ) -> tuple[dict[tuple[str, str], np.ndarray], list[tuple[Any, ...]]]:
